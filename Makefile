@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+
+.PHONY: help setup dev demo test lint fmt bench
+
+help:
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
+
+setup: .venv/.dev ## Install Stepwell and its development tools in .venv
+
+dev: .venv/.app ## Run Stepwell; pass options as ARGS="-u http://127.0.0.1:8000/api/inngest"
+	@exec $(BIN)/stepwell dev $(ARGS)
+
+demo: .venv/.app ## Run Stepwell with the example shop and live traffic
+	@exec $(BIN)/stepwell demo $(ARGS)
+
+test: .venv/.dev ## Run the tests, on a real PostgreSQL and a real Chromium
+	$(BIN)/python -m tests.support.chromium
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+fmt: .venv/.dev ## Format the code
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: .venv/.bench ## Time the engine, with DBOS as the baseline in the same run
+	$(BIN)/python -m bench $(ARGS)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stepwell needs Python 3.11 or later. Name one: make PYTHON=python3.12 ...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv==0.14.0
+
+.venv/.app: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: .venv/.app
+	$(INSTALL) --group $*
+	@touch $@
