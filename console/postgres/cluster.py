@@ -46,7 +46,8 @@ class Cluster:
 
     def recorded_pid(self) -> int | None:
         words = self._pid_file_words()
-        return int(words[0]) if words and words[0].isdigit() else None
+        pid = words[0].removeprefix(b"-") if words else b""  # a server in single-user mode negates it
+        return int(pid) if pid.isdigit() else None
 
     def is_ready(self, postmaster_pid: int) -> bool:
         """Whether that postmaster accepts connections. Asking by connecting would fill the log with refusals."""

@@ -82,7 +82,7 @@ async def _install(major: int, staging: Path, prefix: Path) -> None:
             alternative_target_prefix=prefix,  # the path that is written into the programs
             cache_dir=staging / "packages",
             show_progress=False,
-            reporter=DownloadReporter(progress, task),
+            reporter=DownloadReporter(progress, task),  # type: ignore[abstract]  # the other callbacks are optional
         )
         progress.update(task, completed=size)
 
