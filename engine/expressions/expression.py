@@ -1,0 +1,92 @@
+"""A compiled expression, and the equalities in it by which a wait can be indexed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache, reduce
+from typing import Any
+
+from engine.expressions.compiler import Program, compile_node
+from engine.expressions.functions import FUNCTIONS
+from engine.expressions.limits import CACHED_EXPRESSIONS, Budget, ExpressionError
+from engine.expressions.syntax import Node, parse
+from engine.expressions.values import MISSING, kind_of, select, to_json, token_of
+
+FieldPath = tuple[str, ...]
+
+
+class Expression:
+    """Holds no state between evaluations, so threads may share it. `incoming` is the `async` variable."""
+
+    def __init__(self, source: str) -> None:
+        tree = parse(source)
+        self._program = compile_node(tree)
+        self._equalities = [(path, compile_node(other)) for path, other in _find_equalities(tree)]
+
+    def evaluate(self, event: Any, incoming: Any = None) -> Any:
+        """The result as plain JSON: None if it is missing, and text for a timestamp or duration."""
+        return _run(self._evaluate_as_json, event, incoming, Budget())
+
+    def matches(self, event: Any, incoming: Any = None) -> bool:
+        result = _run(self._program, event, incoming, Budget())
+        if type(result) is not bool and result is not MISSING:
+            raise ExpressionError(f"A condition must give true or false (got {kind_of(result)}).")
+        return result is True
+
+    def equalities(self, event: Any) -> dict[FieldPath, str]:
+        """For some of an incoming event's fields, the `token_at` without which it cannot match."""
+        tokens = {}
+        budget = Budget()
+        for path, program in self._equalities:
+            with suppress(ExpressionError):
+                value = _run(program, event, None, budget)
+                budget.read(value)
+                tokens[path] = token_of(value)
+        return tokens
+
+    def _evaluate_as_json(self, variables: dict[int, Any], budget: Budget) -> Any:
+        return to_json(budget, self._program(variables, budget))
+
+
+@lru_cache(CACHED_EXPRESSIONS)
+def compile_expression(source: str) -> Expression:
+    return Expression(source)
+
+
+def token_at(incoming: Any, path: Sequence[str]) -> str:
+    return token_of(reduce(select, path, incoming))
+
+
+def _run(program: Program, event: Any, incoming: Any, budget: Budget) -> Any:
+    try:
+        return program({0: event, 1: MISSING if incoming is None else incoming}, budget)
+    except RecursionError:
+        raise ExpressionError("The data is nested too deeply.") from None
+
+
+def _find_equalities(node: Node) -> Iterator[tuple[FieldPath, Node]]:
+    if node.kind == "and":
+        for term in node.children:
+            yield from _find_equalities(term)
+    elif (node.kind, node.value) == ("call", "=="):
+        for side, other in (node.children, node.children[::-1]):
+            if (path := _incoming_path(side)) and not any(map(_changes_while_waiting, other.walk())):
+                yield path, other
+
+
+def _incoming_path(node: Node) -> FieldPath:
+    """The fields in `async.a["b"]`, or nothing for any other shape."""
+    path: FieldPath = ()
+    while node.kind == "index":
+        node, key = node.children
+        if key.kind != "literal" or type(key.value) is not str:
+            return ()
+        path = (key.value, *path)
+    return path if _is_incoming(node) else ()
+
+
+def _is_incoming(node: Node) -> bool:
+    return (node.kind, node.value) == ("variable", "async")
+
+
+def _changes_while_waiting(node: Node) -> bool:
+    return _is_incoming(node) or (node.kind == "call" and node.value in FUNCTIONS and FUNCTIONS[node.value].reads_clock)
