@@ -1,0 +1,31 @@
+from django.db import models
+
+
+class Role(models.IntegerChoices):
+    """Each role can do all that the ones below it can."""
+
+    VIEWER = 1
+    OPERATOR = 2
+    ADMIN = 3
+
+
+class Environment(models.Model):
+    id = models.AutoField(primary_key=True)
+    name = models.SlugField(unique=True, db_index=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+
+class Key(models.Model):
+    class Kind(models.TextChoices):
+        EVENT = "event", "event key"
+        SIGNING = "signing", "signing key"
+        API = "api", "API token"
+
+    environment = models.ForeignKey(Environment, models.CASCADE, related_name="keys")
+    kind = models.TextField(choices=Kind)
+    digest = models.TextField(unique=True)
+    # Only a signing key must be read back; the others are only ever compared.
+    encrypted = models.TextField(null=True)
+    role = models.SmallIntegerField(choices=Role, default=Role.OPERATOR)
+    from_options = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)

@@ -1,0 +1,25 @@
+"""Column types that the execution tables share."""
+
+from typing import Any
+
+from django.db import models
+from ulid import ULID
+
+# A reference with no constraint and no index of its own. On tables that take thousands of rows a second, the
+# constraint would lock the referenced row for every insert, and each table lists the indexes that it needs.
+UNCHECKED: dict[str, Any] = {"on_delete": models.DO_NOTHING, "db_constraint": False, "db_index": False}
+
+
+class IdField(models.TextField[str, str]):
+    """Text compared byte by byte: fast to index, and ULIDs sort by time."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **{**options, "db_collation": "C"})
+
+    def db_type(self, connection: Any) -> str:
+        # Spelt apart from "text", for which Django would add a second, LIKE-only index to every primary key.
+        return "pg_catalog.text"
+
+
+def new_id() -> str:
+    return str(ULID())

@@ -1,0 +1,34 @@
+"""Named SQL statements, kept one to a file and run prepared on Django's connection."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import psycopg
+from django.db import connection
+
+Row = tuple[Any, ...]
+
+
+class Statements:
+    def __init__(self, package_file: str) -> None:
+        self._directory = Path(package_file).parent
+
+    def run(self, name: str, /, **parameters: object) -> list[Row]:
+        database = connection.cursor().db
+        # Django's own cursors bind on the client, so PostgreSQL would plan every call afresh.
+        with database.wrap_database_errors, psycopg.Cursor(database.connection) as cursor:
+            cursor.execute(_read(self._directory, name), parameters, prepare=True)
+            return cursor.fetchall() if cursor.rownumber is not None else []
+
+
+def as_json(rows: Iterable[object]) -> str:
+    """Many rows as one parameter, which is several times cheaper to bind than an array per column."""
+    return msgspec.json.encode(list(rows)).decode()
+
+
+@cache
+def _read(directory: Path, name: str) -> bytes:
+    return (directory / f"{name}.sql").read_bytes()

@@ -1,0 +1,82 @@
+import json
+from contextlib import suppress
+from decimal import Decimal
+from typing import Self
+
+from django.contrib.postgres.indexes import GinIndex, OpClass
+from django.db import models
+from django.db.models import Func, Q, Value
+from django.db.models.functions import Cast
+
+from access.models import Environment
+from db.fields import UNCHECKED, IdField
+
+
+class Scalars(Func):
+    """Every string and number in a payload, at any depth, as one array."""
+
+    template = (
+        "jsonb_path_query_array(%(expressions)s, "
+        """'strict $.** ? (@.type() == "string" || @.type() == "number")')"""
+    )
+    output_field = models.JSONField()
+
+
+class EventQuerySet(models.QuerySet["Event"]):
+    def for_table(self) -> Self:
+        return self.defer("payload", "data", "extras")
+
+    def matching(self, text: str) -> Self:
+        """Events with this id, or with this whole value somewhere in their payload."""
+        forms = [json.dumps(text)]
+        with suppress(ArithmeticError):
+            if (number := Decimal(text)).is_finite() and abs(number.adjusted()) < 1000:
+                forms.append(f"{number:f}")
+        condition = Q(id=text)
+        for form in forms:
+            condition |= Q(scalars__contains=Cast(Value(f"[{form}]"), models.JSONField()))
+        return self.alias(scalars=Scalars("data")).filter(condition)
+
+
+class Event(models.Model):
+    class Origin(models.TextChoices):
+        EVENT_API = "event_api", "Event API"
+        CONSOLE = "console", "Console"
+        JSON_API = "json_api", "JSON API"
+        COMMAND_LINE = "command_line", "Command line"
+        ENGINE = "engine", "Engine"
+
+    id = IdField(primary_key=True)
+    received_at = models.DateTimeField()
+    ts = models.BigIntegerField()  # the sender's own time, in milliseconds
+    environment = models.ForeignKey(Environment, related_name="events", **UNCHECKED)
+    duplicate = models.BooleanField(db_default=False)
+    name = models.TextField()
+    origin = models.TextField(choices=Origin)
+    external_id = models.TextField(null=True)  # the sender's id, which deduplicates
+    payload = models.TextField()  # `data` exactly as sent
+    data = models.JSONField()  # the same, cleaned for queries
+    extras = models.TextField(null=True)  # `user`, `v` and `meta` exactly as sent, as one JSON object
+
+    objects = EventQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["environment", "received_at"], name="event_by_time"),
+            models.Index(fields=["environment", "name", "received_at"], name="event_by_name"),
+            GinIndex(OpClass(Scalars("data"), "jsonb_path_ops"), name="event_by_value"),
+        ]
+
+
+class InboxItem(models.Model):
+    """Something the router has yet to act on: an event, or the end of a run."""
+
+    environment = models.ForeignKey(Environment, related_name="+", **UNCHECKED)
+    size = models.IntegerField(db_default=0)  # of the payload, so that one pass loads a bounded amount
+    only_function_id = models.IntegerField(null=True)  # set when the event invokes one function
+    event = models.ForeignKey(Event, null=True, related_name="+", **UNCHECKED)
+    ended_run_id = IdField(null=True)
+
+    class Meta:
+        db_table = "events_inbox"
+        indexes = [models.Index(fields=["environment", "id"], name="inbox_in_order")]

@@ -1,0 +1,132 @@
+"""Turns a request body into events that are safe to store, or says what is wrong with it."""
+
+import base64
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+
+import msgspec
+from msgspec import Raw
+from ulid import ULID
+
+from db.fields import new_id
+from events import payloads
+from events.store import EventRefused, NewEvent
+
+MAX_EVENT_BYTES = 3 * 2**20
+MAX_EVENTS = 5_000
+MAX_REQUEST_BYTES = 32 * 2**20
+MAX_NAME_LENGTH = 255
+_YEAR_1980, _YEAR_2100 = 315_532_800_000, 4_102_444_800_000
+_NULL = Raw(b"null")
+
+
+class TooLarge(EventRefused):
+    status = 413
+
+
+class _Sent(msgspec.Struct):
+    name: str = ""
+    data: Raw = _NULL
+    id: str | None = None
+    ts: int | None = None
+    v: str | None = None
+    user: Raw = _NULL
+    meta: Raw = _NULL
+
+
+def parse_events(body: bytes, environment_id: int, origin: str, id_seed: str = "") -> list[NewEvent]:
+    """All of the body's events or none: one bad event refuses the request."""
+    try:
+        sent = payloads.decode(payloads.to_text(body), _Sent | list[_Sent])  # type: ignore[arg-type,var-annotated]
+    except payloads.InvalidJSON as error:
+        raise EventRefused(f"The body is {error}.") from None
+    batch = sent if isinstance(sent, list) else [sent]
+    if len(batch) > MAX_EVENTS:
+        raise TooLarge(f"The request has {len(batch):,} events; the limit is {MAX_EVENTS:,}.")
+    events = []
+    for number, (item, event_id) in enumerate(zip(batch, _ids(id_seed), strict=False), 1):
+        try:
+            events.append(_check(item, event_id, environment_id, origin))
+        except EventRefused as error:
+            if len(batch) == 1:
+                raise
+            raise type(error)(f"Event {number} of {len(batch)}: {error}") from None
+    return events
+
+
+def parse_typed_event(name: str, data: str, environment_id: int, origin: str) -> NewEvent:
+    """An event from a name and payload text that a person entered."""
+    return _check(_Sent(name, read_payload(data)), new_id(), environment_id, origin)
+
+
+def read_payload(text: str) -> Raw:
+    try:
+        data = payloads.decode(text.strip() or "{}", Raw)
+    except payloads.InvalidJSON as error:
+        raise EventRefused(f"The payload is {error}.") from None
+    _check_size(len(data))
+    _check_object("The payload", data)
+    return data
+
+
+def _check(sent: _Sent, event_id: str, environment_id: int, origin: str) -> NewEvent:
+    _check_size(len(sent.data) + len(sent.user) + len(sent.meta) + len(sent.id or "") + len(sent.v or ""))
+    name = payloads.storable(sent.name)
+    if not name.strip():
+        raise EventRefused('The event needs a "name".')
+    if len(name) > MAX_NAME_LENGTH:
+        raise EventRefused(f"The event name has {len(name):,} characters; the limit is {MAX_NAME_LENGTH}.")
+    if name.lower().startswith("inngest/"):
+        raise EventRefused('Event names that begin with "inngest/" are reserved for the engine.')
+    if sent.ts and not _YEAR_1980 <= sent.ts <= _YEAR_2100:
+        raise EventRefused('"ts" must be milliseconds since 1970, for a time between 1980 and 2100.')
+
+    extras: dict[str, object] = {"v": sent.v} if sent.v else {}
+    for field, value in (("user", sent.user), ("meta", sent.meta)):
+        if value != _NULL:
+            _check_object(f'"{field}"', value)
+            extras[field] = value
+    return NewEvent(
+        id=event_id,
+        environment_id=environment_id,
+        name=name,
+        origin=origin,
+        payload=_payload(sent.data),
+        external_id=payloads.storable(sent.id) if sent.id else None,
+        ts=sent.ts or None,
+        extras=payloads.encode({"user": {}, **extras}) if extras else None,
+    )
+
+
+def _payload(data: Raw) -> str:
+    if data == _NULL:
+        return "{}"
+    _check_object('"data"', data)
+    text = payloads.exact(data)
+    # The engine's own key: a sender must not be able to pose as an invocation.
+    if "_inngest" in text and (fields := msgspec.json.decode(data, type=dict[str, Raw])).pop("_inngest", None):
+        return payloads.encode(fields)
+    return text
+
+
+def _check_object(label: str, value: Raw) -> None:
+    if memoryview(value)[:1] != b"{":
+        raise EventRefused(f"{label} must be a JSON object.")
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_EVENT_BYTES:
+        raise TooLarge(f"The event is {size:,} bytes; the limit is {MAX_EVENT_BYTES:,} (3 MiB).")
+
+
+def _ids(seed: str) -> Iterator[str]:
+    """SDKs repeat their seed when they retry a request, so the retry gets the same ids and starts nothing twice."""
+    start = b""
+    with suppress(ValueError, OverflowError):
+        milliseconds, entropy = seed.split(",")
+        start = int(milliseconds).to_bytes(6) + base64.b64decode(entropy, validate=True)
+    if len(start) != 16:
+        return iter(new_id, None)
+    counter = int.from_bytes(start[12:])
+    return (str(ULID(start[:12] + ((counter + n) % 2**32).to_bytes(4))) for n in count(1))

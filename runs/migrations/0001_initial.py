@@ -1,0 +1,446 @@
+import django.contrib.postgres.fields
+import django.db.models.deletion
+from django.db import migrations, models
+
+import db.fields
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        ("access", "0001_initial"),
+        ("events", "0001_initial"),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="Heartbeat",
+            fields=[
+                ("role", models.TextField(primary_key=True, serialize=False)),
+                ("seen_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="App",
+            fields=[
+                ("id", models.AutoField(primary_key=True, serialize=False)),
+                (
+                    "source",
+                    models.TextField(
+                        choices=[
+                            ("engine", "Stepwell's engine"),
+                            ("temporal", "Temporal"),
+                            ("otlp", "OpenTelemetry"),
+                            ("jaeger", "Jaeger"),
+                            ("json", "Stepwell JSON"),
+                        ]
+                    ),
+                ),
+                ("name", models.TextField()),
+                ("url", models.TextField(default="")),
+                ("sdk", models.TextField(default="")),
+                ("revision", models.IntegerField(default=0)),
+                (
+                    "environment",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="apps", to="access.environment"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Function",
+            fields=[
+                ("id", models.AutoField(primary_key=True, serialize=False)),
+                ("key", models.TextField(db_index=True)),
+                ("slug", models.TextField()),
+                ("name", models.TextField()),
+                ("triggers", models.JSONField(default=list)),
+                ("config", models.JSONField(default=dict)),
+                ("unapplied", models.JSONField(default=list)),
+                ("archived_at", models.DateTimeField(null=True)),
+                (
+                    "app",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="functions", to="runs.app"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Run",
+            fields=[
+                ("started_at", models.DateTimeField(null=True)),
+                ("ended_at", models.DateTimeField(null=True)),
+                ("duration_ms", models.FloatField(null=True)),
+                ("input_tokens", models.BigIntegerField(null=True)),
+                ("output_tokens", models.BigIntegerField(null=True)),
+                (
+                    "status",
+                    models.TextField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("retrying", "Retrying"),
+                            ("sleeping", "Sleeping"),
+                            ("waiting", "Waiting"),
+                            ("completed", "Completed"),
+                            ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
+                        ]
+                    ),
+                ),
+                ("output", models.TextField(null=True)),
+                ("error", models.TextField(null=True)),
+                ("error_type", models.TextField(null=True)),
+                ("error_message", models.TextField(null=True)),
+                ("attributes", models.JSONField(null=True)),
+                ("queued_at", models.DateTimeField()),
+                ("scheduled_at", models.DateTimeField(null=True)),
+                ("active_ms", models.FloatField(null=True)),
+                ("id", db.fields.IdField(db_collation="C", primary_key=True, serialize=False)),
+                (
+                    "source",
+                    models.TextField(
+                        choices=[
+                            ("engine", "Stepwell's engine"),
+                            ("temporal", "Temporal"),
+                            ("otlp", "OpenTelemetry"),
+                            ("jaeger", "Jaeger"),
+                            ("json", "Stepwell JSON"),
+                        ]
+                    ),
+                ),
+                (
+                    "more_event_ids",
+                    django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), null=True, size=None),
+                ),
+                ("failed_step", models.TextField(null=True)),
+                ("cancel_reason", models.TextField(null=True)),
+                ("external_id", models.TextField(null=True)),
+                ("external_status", models.TextField(null=True)),
+                ("incomplete", models.BooleanField(db_default=False)),
+                (
+                    "environment",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="%(class)ss",
+                        to="access.environment",
+                    ),
+                ),
+                (
+                    "event",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="runs",
+                        to="events.event",
+                    ),
+                ),
+                (
+                    "function",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="%(class)ss",
+                        to="runs.function",
+                    ),
+                ),
+                (
+                    "original",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.run",
+                    ),
+                ),
+                (
+                    "parent",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="children",
+                        to="runs.run",
+                    ),
+                ),
+                (
+                    "replay_of",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="replays",
+                        to="runs.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Outcome",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "event", "function", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                (
+                    "kind",
+                    models.TextField(
+                        choices=[
+                            ("started", "Started"),
+                            ("filtered_out", "Filtered out"),
+                            ("expression_error", "Expression error"),
+                            ("duplicate", "Duplicate"),
+                            ("debounced", "Debounced"),
+                            ("batched", "Batched"),
+                            ("rate_limited", "Rate limited"),
+                            ("singleton_busy", "Singleton busy"),
+                        ]
+                    ),
+                ),
+                ("detail", models.TextField(null=True)),
+                (
+                    "event",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="outcomes",
+                        to="events.event",
+                    ),
+                ),
+                (
+                    "function",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.function",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Attempt",
+            fields=[
+                ("queued_at", models.DateTimeField(null=True)),
+                ("started_at", models.DateTimeField(null=True)),
+                ("ended_at", models.DateTimeField(null=True)),
+                ("duration_ms", models.FloatField(null=True)),
+                ("input_tokens", models.BigIntegerField(null=True)),
+                ("output_tokens", models.BigIntegerField(null=True)),
+                (
+                    "status",
+                    models.TextField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("retrying", "Retrying"),
+                            ("sleeping", "Sleeping"),
+                            ("waiting", "Waiting"),
+                            ("completed", "Completed"),
+                            ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
+                        ]
+                    ),
+                ),
+                ("output", models.TextField(null=True)),
+                ("error", models.TextField(null=True)),
+                ("error_type", models.TextField(null=True)),
+                ("error_message", models.TextField(null=True)),
+                ("attributes", models.JSONField(null=True)),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "run", "step_key", "number", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("wake_at", models.DateTimeField(null=True)),
+                ("number", models.IntegerField()),
+                ("position", models.IntegerField(null=True)),
+                ("latest", models.BooleanField()),
+                ("step_key", db.fields.IdField(db_collation="C")),
+                ("parent_key", db.fields.IdField(db_collation="C", null=True)),
+                ("name", models.TextField()),
+                (
+                    "kind",
+                    models.TextField(
+                        choices=[
+                            ("run", "Step"),
+                            ("sleep", "Sleep"),
+                            ("wait", "Wait for event"),
+                            ("function", "Function code"),
+                        ]
+                    ),
+                ),
+                ("input", models.TextField(null=True)),
+                ("model", models.TextField(null=True)),
+                (
+                    "environment",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="%(class)ss",
+                        to="access.environment",
+                    ),
+                ),
+                (
+                    "event",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="resumed",
+                        to="events.event",
+                    ),
+                ),
+                (
+                    "function",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="%(class)ss",
+                        to="runs.function",
+                    ),
+                ),
+                (
+                    "child_run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.run",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="attempts",
+                        to="runs.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Sync",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("url", models.TextField()),
+                ("error", models.TextField(default="")),
+                ("added", models.JSONField(default=list)),
+                ("removed", models.JSONField(default=list)),
+                ("request_id", models.TextField(default="")),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("checked_at", models.DateTimeField(auto_now=True)),
+                (
+                    "app",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="syncs", to="runs.app"
+                    ),
+                ),
+                (
+                    "environment",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="syncs", to="access.environment"
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddConstraint(
+            model_name="app",
+            constraint=models.UniqueConstraint(fields=("environment", "source", "name"), name="app_name"),
+        ),
+        migrations.AddConstraint(
+            model_name="function",
+            constraint=models.UniqueConstraint(fields=("app", "slug"), name="function_slug"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["environment", "queued_at"], name="run_by_time"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["function", "queued_at"], name="run_by_function"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("ended_at__isnull", False)), fields=["environment", "ended_at"], name="run_by_end"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("status", "completed"), _negated=True),
+                fields=["environment", "status", "queued_at"],
+                name="run_by_status",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["event"], name="run_by_event"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("replay_of__isnull", False)), fields=["replay_of"], name="run_by_replay_of"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("original__isnull", False)), fields=["original"], name="run_by_original"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(condition=models.Q(("parent__isnull", False)), fields=["parent"], name="run_by_parent"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("external_id__isnull", False)), fields=["external_id"], name="run_by_external_id"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="attempt",
+            index=models.Index(fields=["function", "started_at"], name="attempt_by_function"),
+        ),
+        migrations.AddIndex(
+            model_name="attempt",
+            index=models.Index(condition=models.Q(("event__isnull", False)), fields=["event"], name="attempt_by_event"),
+        ),
+    ]

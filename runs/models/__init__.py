@@ -1,0 +1,21 @@
+"""The execution tables. Every source writes them, and every page reads only them."""
+
+from runs.models.apps import App, Function, Source, Sync
+from runs.models.attempts import Attempt
+from runs.models.heartbeats import Heartbeat
+from runs.models.outcomes import Outcome
+from runs.models.runs import OPEN_STATUSES, Run, RunQuerySet, Status
+
+__all__ = [
+    "OPEN_STATUSES",
+    "App",
+    "Attempt",
+    "Function",
+    "Heartbeat",
+    "Outcome",
+    "Run",
+    "RunQuerySet",
+    "Source",
+    "Status",
+    "Sync",
+]

@@ -1,0 +1,55 @@
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+
+from db.fields import UNCHECKED, IdField
+from events.models import Event
+from runs.models.runs import Execution, Run, Status
+
+
+class AttemptQuerySet(models.QuerySet["Attempt"]):
+    def without_payloads(self) -> Self:
+        return self.defer("input", "output", "error", "attributes")
+
+
+class Attempt(Execution):
+    """One attempt at a step. A step has no row of its own: it is its `latest` attempt.
+
+    `duration_ms` is execution time, so it is null for a sleep or a wait. A failed attempt that will be retried has
+    the status `retrying` until the next one begins.
+    """
+
+    class Kind(models.TextChoices):
+        RUN = "run", "Step"
+        SLEEP = "sleep", "Sleep"
+        WAIT = "wait", "Wait for event"
+        FUNCTION = "function", "Function code"  # what runs outside any step
+
+    pk = models.CompositePrimaryKey("run", "step_key", "number")
+    wake_at = models.DateTimeField(null=True)  # a sleep's end, a wait's deadline, or the next retry
+    number = models.IntegerField()  # from 1
+    position = models.IntegerField(null=True)  # set once the result is saved: its place in the order of completion
+    latest = models.BooleanField()
+    run = models.ForeignKey(Run, related_name="attempts", **UNCHECKED)
+    step_key = IdField()  # the source's id for the step, unique in its run
+    parent_key = IdField(null=True)  # for nested spans
+    name = models.TextField()
+    kind = models.TextField(choices=Kind)
+    input = models.TextField(null=True)  # JSON: recorded arguments, or a wait's event and condition
+    model = models.TextField(null=True)
+    event = models.ForeignKey(Event, null=True, related_name="resumed", **UNCHECKED)  # what ended a wait
+    child_run = models.ForeignKey(Run, null=True, related_name="+", **UNCHECKED)
+
+    objects = AttemptQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["function", "started_at"], name="attempt_by_function"),
+            models.Index(fields=["event"], name="attempt_by_event", condition=Q(event__isnull=False)),
+        ]
+
+    @property
+    def outcome(self) -> str:
+        """How this attempt went, where `status` speaks for the whole step."""
+        return Status.FAILED if self.status == Status.RETRYING else self.status

@@ -1,0 +1,112 @@
+from datetime import datetime
+from typing import Self
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+
+from access.models import Environment
+from db.fields import UNCHECKED, IdField
+from events.models import Event
+from runs.models.apps import Function, Source
+
+
+class Status(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    RETRYING = "retrying"
+    SLEEPING = "sleeping"
+    WAITING = "waiting"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+OPEN_STATUSES = (Status.QUEUED, Status.RUNNING, Status.RETRYING, Status.SLEEPING, Status.WAITING)
+
+
+class Execution(models.Model):
+    """What a run and an attempt both record. Wide columns come first, which saves their padding."""
+
+    queued_at = models.DateTimeField(null=True)
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    duration_ms = models.FloatField(null=True)
+    input_tokens = models.BigIntegerField(null=True)
+    output_tokens = models.BigIntegerField(null=True)
+    environment = models.ForeignKey(Environment, related_name="%(class)ss", **UNCHECKED)
+    function = models.ForeignKey(Function, related_name="%(class)ss", **UNCHECKED)
+    status = models.TextField(choices=Status)
+    output = models.TextField(null=True)  # JSON, exactly as returned
+    error = models.TextField(null=True)  # JSON, exactly as reported: name, message, stack, cause
+    error_type = models.TextField(null=True)
+    error_message = models.TextField(null=True)  # shortened for lists
+    attributes = models.JSONField(null=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN_STATUSES
+
+    @property
+    def due_at(self) -> datetime | None:
+        """When it could have started: queue delay counts from here."""
+        return getattr(self, "scheduled_at", None) or self.queued_at
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def open(self) -> Self:
+        return self.filter(status__in=OPEN_STATUSES)
+
+    def for_table(self) -> Self:
+        return self.select_related("function__app").defer("output", "error", "attributes", "function__config")
+
+    def within(self, since: datetime | None, until: datetime | None) -> Self:
+        """Ended runs by when they ended, and open runs however old."""
+        if since is None and until is None:
+            return self
+        ended = Q(ended_at__gte=since) if since else Q()
+        if until is None:
+            return self.filter(ended | Q(status__in=OPEN_STATUSES))
+        return self.filter(ended & Q(ended_at__lt=until) | Q(status__in=OPEN_STATUSES), queued_at__lt=until)
+
+
+class Run(Execution):
+    """`duration_ms` is wall-clock time from start to end; `active_ms` is the part in which code was executing."""
+
+    queued_at = models.DateTimeField()
+    scheduled_at = models.DateTimeField(null=True)  # set when the run was asked to start later
+    active_ms = models.FloatField(null=True)
+    id = IdField(primary_key=True)
+    source = models.TextField(choices=Source)
+    event = models.ForeignKey(Event, null=True, related_name="runs", **UNCHECKED)
+    more_event_ids = ArrayField(models.TextField(), null=True)  # the rest of a batch
+    failed_step = models.TextField(null=True)
+    cancel_reason = models.TextField(null=True)
+    replay_of = models.ForeignKey("self", null=True, related_name="replays", **UNCHECKED)
+    original = models.ForeignKey("self", null=True, related_name="+", **UNCHECKED)  # first of a chain of replays
+    parent = models.ForeignKey("self", null=True, related_name="children", **UNCHECKED)
+    # For runs that execute elsewhere: their own id and status word, and whether part of the trace never came.
+    external_id = models.TextField(null=True)
+    external_status = models.TextField(null=True)
+    incomplete = models.BooleanField(db_default=False)
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["environment", "queued_at"], name="run_by_time"),
+            models.Index(fields=["function", "queued_at"], name="run_by_function"),
+            models.Index(fields=["environment", "ended_at"], name="run_by_end", condition=Q(ended_at__isnull=False)),
+            # Most runs complete, so a scan by time finds those at once; this finds the rare ones.
+            models.Index(
+                fields=["environment", "status", "queued_at"], name="run_by_status", condition=~Q(status="completed")
+            ),
+            models.Index(fields=["event"], name="run_by_event"),
+            *(
+                models.Index(fields=[field], name=f"run_by_{field}", condition=Q(**{f"{field}__isnull": False}))
+                for field in ("replay_of", "original", "parent", "external_id")
+            ),
+        ]

@@ -1,0 +1,15 @@
+"""Stepwell's settings in dev mode. `conftest.py` points them at a PostgreSQL that it starts."""
+
+import os
+from unittest import mock
+
+from tests.support.server import environment_without_settings
+
+_OPTIONS = {
+    "STEPWELL_MODE": "dev",
+    "STEPWELL_SECRET_KEY": "for-tests",
+    "STEPWELL_DATABASE_URL": "postgresql:///stepwell",
+}
+
+with mock.patch.dict(os.environ, environment_without_settings() | _OPTIONS, clear=True):
+    from console.settings import *  # noqa: F403
