@@ -1,0 +1,72 @@
+"""Every function that the engine runs, held in memory and reloaded when an app changes."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+
+import msgspec
+from yarl import URL
+
+from engine.protocol.registration import CancelRule, FunctionConfig, Trigger
+from runs.models import Function, Source
+
+
+@dataclass(frozen=True)
+class EngineFunction:
+    id: int
+    environment_id: int
+    slug: str
+    url: URL  # of a discovery call
+    max_attempts: int
+    triggers: list[Trigger]
+    cancel_rules: list[CancelRule]
+    is_python: bool
+
+    @classmethod
+    def of(cls, function: Function) -> "EngineFunction":
+        config = msgspec.convert(function.config, FunctionConfig)
+        return cls(
+            id=function.id,
+            environment_id=function.app.environment_id,
+            slug=function.slug,
+            url=URL(config.url).update_query(stepId="step"),
+            max_attempts=config.max_attempts,
+            triggers=[] if function.archived_at else config.triggers or [],
+            cancel_rules=config.cancel or [],
+            is_python="py:" in function.app.sdk,
+        )
+
+
+class Catalog:
+    def __init__(self) -> None:
+        stored = Function.objects.filter(app__source=Source.ENGINE).select_related("app").order_by("id")
+        self.functions = {function.id: EngineFunction.of(function) for function in stored}
+        self._triggers: dict[tuple[int, str], list[tuple[int, Trigger]]] = defaultdict(list)
+        for function in self.functions.values():
+            for trigger in function.triggers:
+                if trigger.event:
+                    self._triggers[function.environment_id, trigger.event].append((function.id, trigger))
+
+    def listeners(self, environment_id: int, event_name: str) -> dict[int, list[Trigger]]:
+        """The functions that listen to this name, each with those of its triggers that do."""
+        found = defaultdict(list)
+        for pattern in _patterns(event_name):
+            for function_id, trigger in self._triggers.get((environment_id, pattern), ()):
+                found[function_id].append(trigger)
+        return found
+
+
+class CatalogCache:
+    def __init__(self) -> None:
+        self._loaded: tuple[int, Catalog] | None = None
+
+    def at(self, revision: int) -> Catalog:
+        """`revision` is the sum of every app's, read in the caller's transaction."""
+        if self._loaded is None or self._loaded[0] != revision:
+            self._loaded = revision, Catalog()
+        return self._loaded[1]
+
+
+@lru_cache(maxsize=4096)
+def _patterns(name: str) -> list[str]:
+    return [name, *(f"{name[: place + 1]}*" for place, character in enumerate(name) if character in "/.")]

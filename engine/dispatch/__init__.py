@@ -1,0 +1,1 @@
+"""Claims due jobs, calls the apps, and saves what they answer."""

@@ -1,0 +1,49 @@
+"""What the engine's loops share: sleeping until there is work, and outlasting a database that is away."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from django.db import connection
+
+from db.thread import TRANSIENT_ERRORS
+
+_PAUSE_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class Alarm:
+    def __init__(self) -> None:
+        self._rung = asyncio.Event()
+
+    def ring(self) -> None:
+        self._rung.set()
+
+    async def wait_until(self, deadline: float) -> None:
+        """Returns at once if it has rung since the last wait. `deadline` is on the monotonic clock."""
+        if not self._rung.is_set():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(max(0, deadline - time.monotonic())):
+                    await self._rung.wait()
+        self._rung.clear()
+
+
+async def persist(work: Callable[[], Awaitable[object]], task: str) -> None:
+    """Do one turn of a loop. If it fails, say so and pause; the loop then tries again."""
+    try:
+        await work()
+    except TRANSIENT_ERRORS as error:
+        log.warning("Cannot %s just now: %s", task, str(error).partition("\n")[0])
+        await asyncio.sleep(_PAUSE_SECONDS)
+    except Exception:
+        log.exception("Failed to %s", task)
+        await asyncio.sleep(_PAUSE_SECONDS)
+
+
+def plan_for_queues() -> None:
+    """Queue tables swing between empty and huge faster than their statistics follow, so always use the indexes."""
+    with connection.cursor() as cursor:
+        cursor.execute("SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off")

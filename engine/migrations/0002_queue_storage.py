@@ -1,0 +1,19 @@
+"""What the models cannot say: the sequence of lease generations, and how the queue tables are vacuumed."""
+
+from django.db import migrations
+
+# By count and not by share: a million sleeping runs must not let 200,000 dead rows gather before a vacuum.
+# Truncating would take a lock that stalls the engine.
+_BUSY = "autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, vacuum_truncate = false"
+
+
+class Migration(migrations.Migration):
+    dependencies = [("engine", "0001_initial")]
+
+    operations = [
+        migrations.RunSQL("CREATE SEQUENCE engine_generation", "DROP SEQUENCE engine_generation"),
+        *(
+            migrations.RunSQL(f"ALTER TABLE {table} SET ({_BUSY})", migrations.RunSQL.noop)
+            for table in ("engine_job", "engine_wait", "events_inbox")
+        ),
+    ]

@@ -1,0 +1,1 @@
+"""The Inngest SDKs' wire protocol. Nothing here touches the database or the network."""

@@ -1,0 +1,1 @@
+"""Drains the inbox: starts runs, resumes waits and announces the runs that ended."""

@@ -1,0 +1,145 @@
+"""Matches events to the runs that wait for them or are cancelled by them.
+
+A wait is found by a key: a hash of its event's name and of the values that its `==` terms demand. An event is looked
+up under one key for each shape of wait on its name, so the cost does not grow with the number of waits.
+"""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+
+from db.statements import as_json
+from engine.expressions import ExpressionError, compile_expression, token_at
+from engine.lifecycle import Ending, end_runs
+from engine.sql import sql
+from events.models import Event
+from events.store import StoredEvent, load_events
+
+Paths = tuple[tuple[str, ...], ...]
+
+_MAX_KEY_TERMS = 4
+_MAX_PATH_LENGTH = 200
+_EVENTS_AT_ONCE = 200
+
+
+@dataclass
+class Wait:
+    run_id: str
+    step_key: str
+    event_name: str
+    condition: str | None
+    since: datetime
+    expires_at: datetime
+    cancels: bool
+    match_key: int | None
+    trigger_id: str
+
+    def accepts(self, event: StoredEvent, trigger: StoredEvent | None) -> bool:
+        if event.name != self.event_name or not self.since <= event.received_at <= self.expires_at:
+            return False
+        if not self.condition or not trigger:
+            return True
+        try:
+            return compile_expression(self.condition).matches(trigger.value, event.value)
+        except ExpressionError:
+            return False
+
+
+def load_shapes(environment_id: int, names: Iterable[str]) -> dict[str, set[Paths]]:
+    shapes = defaultdict(set)
+    for name, paths in sql.run("load_wait_shapes", environment_id=environment_id, names=list(set(names))):
+        shapes[name].add(tuple(map(tuple, json.loads(paths))))
+    return shapes
+
+
+class WaitMatcher:
+    """Decides first and writes last, so that a pass locks its runs once, in order."""
+
+    def __init__(self, environment_id: int) -> None:
+        self._environment_id = environment_id
+        self._armed: list[dict[str, object]] = []
+        self._ended: dict[tuple[str, str], str | None] = {}
+        self._cancelled: dict[str, Ending] = {}
+
+    def match(self, events: Sequence[StoredEvent], shapes: dict[str, set[Paths]]) -> None:
+        """Offer newly routed events to the waits that are already armed."""
+        if by_key := _events_by_key(events, shapes):
+            rows = sql.run("load_waits_by_key", environment_id=self._environment_id, keys=list(by_key))
+            self._offer(by_key, [Wait(*row) for row in rows])
+
+    def arm(self, routed_until: datetime | None) -> None:
+        """Key the new waits, and offer them the events that were routed before they existed."""
+        waits = [Wait(*row) for row in sql.run("load_unarmed_waits", environment_id=self._environment_id)]
+        by_name: dict[str, list[Wait]] = defaultdict(list)
+        shapes: dict[str, set[Paths]] = defaultdict(set)
+        for wait, trigger in _with_triggers(waits):
+            terms = compile_expression(wait.condition).equalities(trigger.value) if wait.condition and trigger else {}
+            paths = tuple(sorted(path for path in terms if len(json.dumps(path)) <= _MAX_PATH_LENGTH))[:_MAX_KEY_TERMS]
+            wait.match_key = _key(wait.event_name, paths, [terms[path] for path in paths])
+            by_name[wait.event_name].append(wait)
+            shapes[wait.event_name].add(paths)
+            self._armed.append({**vars(wait), "paths": json.dumps(paths)})
+        for name, waiting in by_name.items():
+            since = min(wait.since for wait in waiting)
+            if routed_until is None or routed_until < since:
+                continue
+            missed = Event.objects.filter(
+                environment=self._environment_id, name=name, received_at__range=(since, routed_until)
+            )
+            ids = iter(missed.order_by("received_at").values_list("id", flat=True))
+            while events := load_events(islice(ids, _EVENTS_AT_ONCE)):
+                in_order = sorted(events.values(), key=lambda event: event.received_at)
+                self._offer(_events_by_key(in_order, shapes), waiting)
+
+    def expire(self, until: datetime) -> None:
+        for run_id, step_key in sql.run("load_expired_waits", environment_id=self._environment_id, until=until):
+            self._ended.setdefault((run_id, step_key), None)
+
+    def save(self) -> None:
+        ids = list({str(wait["run_id"]) for wait in self._armed} | {run_id for run_id, _ in self._ended})
+        if not ids:
+            return
+        sql.run("lock_runs", ids=ids)
+        if self._armed:
+            sql.run("arm_waits", environment_id=self._environment_id, waits=as_json(self._armed), ids=ids)
+        if self._ended:
+            rows = [{"run_id": run, "step_key": step, "event_id": event} for (run, step), event in self._ended.items()]
+            sql.run("end_waits", waits=as_json(rows), ids=ids)
+        end_runs(list(self._cancelled.values()))
+
+    def _offer(self, events_by_key: dict[int | None, list[StoredEvent]], waits: Sequence[Wait]) -> None:
+        candidates = [w for w in waits if w.match_key in events_by_key and (w.run_id, w.step_key) not in self._ended]
+        for wait, trigger in _with_triggers(candidates):
+            event = next((event for event in events_by_key[wait.match_key] if wait.accepts(event, trigger)), None)
+            if event is None:
+                continue
+            self._ended[wait.run_id, wait.step_key] = event.id
+            if wait.cancels:
+                reason = f"Cancelled by the event {event.name} ({event.id})."
+                self._cancelled[wait.run_id] = Ending(wait.run_id, "cancelled", cancel_reason=reason)
+
+
+def _with_triggers(waits: Sequence[Wait]) -> Iterable[tuple[Wait, StoredEvent | None]]:
+    """Each wait with its run's own event, if it has a condition that may read it."""
+    for start in range(0, len(waits), _EVENTS_AT_ONCE):
+        some = waits[start : start + _EVENTS_AT_ONCE]
+        triggers = load_events({wait.trigger_id for wait in some if wait.condition})
+        yield from ((wait, triggers.get(wait.trigger_id)) for wait in some)
+
+
+def _events_by_key(events: Sequence[StoredEvent], shapes: dict[str, set[Paths]]) -> dict[int | None, list[StoredEvent]]:
+    by_key: dict[int | None, list[StoredEvent]] = {}
+    for event in events:
+        for paths in shapes.get(event.name, ()):
+            key = _key(event.name, paths, [token_at(event.value, path) for path in paths])
+            by_key.setdefault(key, []).append(event)
+    return by_key
+
+
+def _key(event_name: str, paths: Paths, tokens: list[str]) -> int:
+    digest = hashlib.blake2s(json.dumps([event_name, paths, tokens]).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)

@@ -1,0 +1,16 @@
+-- Takes the oldest items, up to a count and a size, and says whether any are left. The caller holds the router.
+-- Always from the head: commits arrive out of order, so a cursor would skip some. Reads inbox_in_order.
+WITH head AS (
+    SELECT place, sum(size) OVER (ORDER BY id) - size < %(bytes)s AS fits
+    FROM (
+        SELECT ctid AS place, id, size FROM events_inbox
+        WHERE environment_id = %(environment_id)s ORDER BY id LIMIT %(limit)s
+    ) AS oldest
+), taken AS (
+    DELETE FROM events_inbox WHERE ctid = ANY(ARRAY(SELECT place FROM head WHERE fits))
+    RETURNING id, event_id, only_function_id, ended_run_id
+)
+SELECT event_id, only_function_id, ended_run_id,
+       (SELECT count(*) = %(limit)s OR NOT bool_and(fits) FROM head),
+       (SELECT coalesce(sum(revision), 0) FROM runs_app)
+FROM taken ORDER BY id

@@ -1,0 +1,2 @@
+-- Locks runs in id order. Reads the primary key.
+SELECT id FROM runs_run WHERE id = ANY(%(ids)s::text[]) ORDER BY id FOR NO KEY UPDATE

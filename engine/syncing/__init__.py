@@ -1,0 +1,1 @@
+"""Keeps the stored functions in step with the apps that serve them."""

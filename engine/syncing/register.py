@@ -1,0 +1,104 @@
+"""Stores what an app has registered, and the result of each attempt."""
+
+import logging
+from typing import Any
+
+import msgspec
+from django.db import transaction
+from django.utils import timezone
+
+from access.models import Environment
+from engine.protocol.registration import (
+    InvalidRegistration,
+    Registration,
+    check_function,
+    read_registration,
+    unapplied_options,
+)
+from events import payloads
+from runs.models import App, Function, Source, Sync
+
+_FUNCTION_FIELDS = ("key", "name", "triggers", "config", "unapplied", "archived_at")
+
+log = logging.getLogger(__name__)
+
+
+def register_app(environment: Environment, body: bytes, request_id: str = "") -> tuple[Sync, bool]:
+    """The sync, and whether it changed anything. One that fails is recorded, and leaves the functions as they were."""
+    try:
+        sent = payloads.decode(payloads.queryable(payloads.to_text(body)), dict[str, Any])
+    except payloads.InvalidJSON as error:
+        raise InvalidRegistration(f"The body is {error}.") from None
+    try:
+        registration = read_registration(sent)
+        functions = _read_functions(registration)
+    except InvalidRegistration as error:
+        if isinstance(sent.get("url"), str):
+            record_sync(environment, sent["url"], str(error), request_id=request_id)
+        raise
+    with transaction.atomic():
+        app, _ = App.objects.select_for_update(no_key=True).get_or_create(
+            environment=environment, source=Source.ENGINE, name=registration.appname
+        )
+        changes = _replace_functions(app, registration, functions)
+        return record_sync(environment, registration.url, "", app, request_id, changes), changes is not None
+
+
+def record_sync(
+    environment: Environment,
+    url: str,
+    error: str,
+    app: App | None = None,
+    request_id: str = "",
+    changes: dict[str, list[str]] | None = None,
+) -> Sync:
+    error = payloads.storable(error)
+    sync = environment.syncs.filter(url=url).order_by("id").last()
+    if sync is None or sync.error != error or changes is not None:
+        sync = Sync(environment=environment, url=url, error=error, app=app or (sync and sync.app), **changes or {})
+        if error:
+            log.warning("Cannot sync: %s", error)
+        elif app:
+            log.info("Synced %s: %d functions", app.name, app.functions.filter(archived_at=None).count())
+    sync.request_id = request_id
+    sync.save()
+    return sync
+
+
+def _read_functions(registration: Registration) -> dict[str, Function]:
+    functions = {}
+    for sent in registration.functions:
+        config = check_function(sent)
+        if config.id in functions:
+            raise InvalidRegistration(f"Two functions have the id {config.id}.")
+        key = config.id.removeprefix(f"{registration.appname}-")
+        functions[config.id] = Function(
+            slug=config.id,
+            key=key,
+            name=config.name or key,
+            triggers=msgspec.to_builtins(config.triggers or []),
+            config=sent,
+            unapplied=unapplied_options(sent, config),
+        )
+    return functions
+
+
+def _replace_functions(app: App, registration: Registration, sent: dict[str, Function]) -> dict[str, list[str]] | None:
+    """The keys added and removed, or None if the app is just as it was."""
+    current = {function.slug: function for function in app.functions.filter(archived_at=None)}
+    changed = [new for slug, new in sent.items() if slug not in current or current[slug].config != new.config]
+    removed = [function for slug, function in current.items() if slug not in sent]
+    if not changed and not removed and (app.url, app.sdk) == (registration.url, registration.sdk):
+        return None
+    for function in changed:
+        function.app = app
+        if function.unapplied:
+            log.warning("%s sets %s, which the engine does not apply", function.slug, ", ".join(function.unapplied))
+    Function.objects.bulk_create(
+        changed, update_conflicts=True, update_fields=_FUNCTION_FIELDS, unique_fields=["app", "slug"]
+    )
+    app.functions.filter(id__in=[function.id for function in removed]).update(archived_at=timezone.now())
+    app.url, app.sdk, app.revision = registration.url, registration.sdk, app.revision + 1
+    app.save()
+    added = [function.key for function in changed if function.slug not in current]
+    return {"added": added, "removed": [function.key for function in removed]}

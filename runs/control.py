@@ -1,0 +1,52 @@
+"""The control port: what a source can do to its runs. Pages and actions ask it, and never look at the source."""
+
+from collections.abc import Sequence
+
+from access.models import Environment
+from runs.models import Function, Run, Source
+
+
+class Refused(Exception):
+    """An action that cannot be done, with the reason."""
+
+
+class Control:
+    """A source that only reports its runs. One that can act on them overrides these and calls `register`."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    def why_not(self, action: str, function: Function) -> str | None:
+        """Why this function cannot take the action: "replay", "cancel" or "invoke"."""
+        return f"Stepwell cannot {action} work that comes from {self.source.label}."
+
+    def backlog(self, environment: Environment) -> dict[int, int]:
+        """For each function's id, its work that is due but has no slot yet."""
+        return {}
+
+    def replay(self, runs: Sequence[Run]) -> dict[str, str]:
+        """The new run's id for each run. Called in a transaction that has locked them."""
+        raise NotImplementedError
+
+    def cancel(self, runs: Sequence[Run], reason: str) -> None:
+        """Called in a transaction that has locked the runs."""
+        raise NotImplementedError
+
+    def invoke(self, function: Function, payload: str, origin: str) -> str:
+        """Start the function with this JSON, and return the id of the event that does so."""
+        raise NotImplementedError
+
+
+_controls = {source.value: Control(source) for source in Source}
+
+
+def register(control: Control) -> None:
+    _controls[control.source] = control
+
+
+def controls() -> list[Control]:
+    return list(_controls.values())
+
+
+def control_for(source: str) -> Control:
+    return _controls[source]
