@@ -1,0 +1,47 @@
+"""The JSON API: every app's routes, with one shape for errors."""
+
+from functools import partial
+from typing import Any
+
+import msgspec
+from django.http import Http404, HttpRequest, HttpResponse
+from ninja import NinjaAPI
+from ninja.errors import HttpError, ValidationError
+from ninja.renderers import BaseRenderer
+
+from access.api import VIEWER
+from events.payloads import InvalidJSON
+from events.store import EventRefused
+from runs.api.routes import router
+from runs.control import Refused
+from ui.filters import InvalidFilter
+from ui.responses import json_error
+
+
+class _ExactRenderer(BaseRenderer):
+    media_type = "application/json"
+
+    def render(self, request: HttpRequest, data: Any, *, response_status: int) -> bytes:
+        return msgspec.json.encode(data)
+
+
+api = NinjaAPI(title="Stepwell", urls_namespace="api", auth=VIEWER, renderer=_ExactRenderer(), docs_url=None)
+api.add_router("", router)
+
+
+def _refuse(status: int, request: HttpRequest, error: Any) -> HttpResponse:
+    return json_error(getattr(error, "status", None) or getattr(error, "status_code", status), str(error))
+
+
+for _error, _status in {InvalidFilter: 400, EventRefused: 400, HttpError: 400, Http404: 404, Refused: 409}.items():
+    api.add_exception_handler(_error, partial(_refuse, _status))
+
+
+@api.exception_handler(InvalidJSON)
+def _not_json(request: HttpRequest, error: InvalidJSON) -> HttpResponse:
+    return json_error(400, f"The body is {error}.")
+
+
+@api.exception_handler(ValidationError)
+def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    return json_error(400, " ".join(f"{problem['loc'][-1]}: {problem['msg']}." for problem in error.errors))

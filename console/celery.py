@@ -1,0 +1,23 @@
+from datetime import timedelta
+
+from celery import Celery
+
+from runs.models import Heartbeat
+
+app = Celery("stepwell", include=["engine.tasks"])
+app.config_from_object("django.conf:settings", namespace="CELERY")
+
+
+@app.task
+def beat() -> None:
+    """Sent by the schedule and run by a worker, so it proves the whole path."""
+    Heartbeat.beat("worker")
+
+
+app.conf.beat_schedule = {
+    task: {"task": task, "schedule": every, "options": {"expires": 4 * every.total_seconds()}}
+    for task, every in {
+        "console.celery.beat": Heartbeat.INTERVAL,
+        "engine.tasks.forget_expired_event_ids": timedelta(minutes=10),
+    }.items()
+}

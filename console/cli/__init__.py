@@ -1,0 +1,23 @@
+"""The `stepwell` command. Django is imported only once a command needs it, so that --help is instant."""
+
+from typing import Any
+
+import click
+
+from console.cli.servers import demo, dev
+from console.cli.terminal import runs, send
+from console.postgres import PostgresError
+
+
+class _Group(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except PostgresError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Group, commands=[dev, demo, runs, send])
+@click.version_option(package_name="stepwell")
+def main() -> None:
+    """A self-hosted console and engine for durable functions."""

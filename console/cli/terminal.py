@@ -1,0 +1,151 @@
+"""The console from a terminal: `stepwell runs` and `stepwell send`. They work with or without a running server."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from console import postgres
+from console.cli.options import database_options, option, options
+from console.cli.output import FORMATS, print_json, print_rows
+
+if TYPE_CHECKING:
+    from access.models import Environment
+
+_RUN_COLUMNS = ("run_id", "status", "function_id", "queued_at", "duration_ms", "error_message")
+_STEP_COLUMNS = ("step_name", "kind", "status", "attempts", "duration_ms", "error_message")
+
+_target_options = options(database_options, option("--environment", default="dev", help="The environment's name."))
+_format_option = option("--format", "output_format", type=click.Choice(FORMATS), default="table")
+
+
+@contextmanager
+def _open(data_dir: Path | None, database_url: str | None, environment: str) -> Iterator["Environment"]:
+    from console.startup import django_on
+
+    data_dir = data_dir or postgres.home() / "dev"
+    with ExitStack() as stack:
+        url = database_url or postgres.database_url(data_dir)
+        if url is None:
+            if not data_dir.is_dir():
+                raise click.ClickException(
+                    f"There is no Stepwell data in {data_dir}. Give --data-dir or --database-url."
+                )
+            url = stack.enter_context(postgres.EmbeddedPostgres(data_dir)).url
+        stack.enter_context(django_on(url))
+        from django.http import Http404
+
+        from access.models import Environment
+        from events.store import EventRefused
+        from runs.control import Refused
+        from ui.filters import InvalidFilter
+
+        found = Environment.objects.filter(name=environment).first()
+        if found is None:
+            raise click.ClickException(f'There is no environment named "{environment}".')
+        try:
+            yield found
+        except (EventRefused, Http404, InvalidFilter, Refused) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group()
+def runs() -> None:
+    """List, show, replay and cancel runs."""
+
+
+@runs.command("list")
+@click.option("--status", multiple=True, help="May be repeated.")
+@click.option("--function", help="The function's id.")
+@click.option("--app", help="The app's id.")
+@click.option("-q", "--search", "q", help="A run id, an event id, or a whole value in the payload.")
+@click.option("--last", help="A span that ends now, such as 2h.")
+@click.option("--since", help="An ISO 8601 time.")
+@click.option("--until", help="An ISO 8601 time.")
+@click.option("--time", help="What the range applies to: ended, queued or started.")
+@click.option("--limit", type=click.IntRange(1, 100_000), default=50, show_default=True)
+@_format_option
+@_target_options
+def list_runs(
+    data_dir: Path | None, database_url: str | None, environment: str, limit: int, output_format: str, **chosen: Any
+) -> None:
+    """The newest runs that match."""
+    with _open(data_dir, database_url, environment) as found:
+        from django.http import QueryDict
+        from django.utils.http import urlencode
+
+        from runs.api.schemas import RunOut
+        from runs.filters import RunFilter
+        from ui.paging import keyset_page
+
+        query = QueryDict(urlencode({name: value for name, value in chosen.items() if value is not None}, doseq=True))
+        page = keyset_page(RunFilter(query, found).matches().for_table(), "queued_at", None, limit)
+        print_rows([RunOut.from_orm(run).model_dump() for run in page.items], _RUN_COLUMNS, output_format)
+        if page.next:
+            click.echo(f"These are the newest {limit:,}; more match. Raise --limit to see them.", err=True)
+
+
+@runs.command()
+@click.argument("run_id")
+@_format_option
+@_target_options
+def show(run_id: str, output_format: str, **target: Any) -> None:
+    """One run and its steps."""
+    with _open(**target) as environment:
+        from runs.api.routes import describe_run
+        from runs.api.schemas import RunDetailOut
+
+        run = RunDetailOut.from_orm(describe_run(environment, run_id)).model_dump()
+        if output_format == "json":
+            print_json(run)
+            return
+        if output_format == "table":
+            print_rows([run], _RUN_COLUMNS, output_format)
+        steps = [{**step["attempts"][-1], **step, "attempts": len(step["attempts"])} for step in run["steps"]]
+        print_rows(steps, _STEP_COLUMNS, output_format)
+
+
+@runs.command()
+@click.argument("run_id")
+@_target_options
+def replay(run_id: str, **target: Any) -> None:
+    """Run it again with the same event, and print the new run's id."""
+    with _open(**target) as environment:
+        from runs.actions import replay_runs
+        from runs.lookups import one_run
+
+        click.echo(replay_runs(one_run(environment, run_id)).only())
+
+
+@runs.command()
+@click.argument("run_id")
+@_target_options
+def cancel(run_id: str, **target: Any) -> None:
+    """End an open run now."""
+    with _open(**target) as environment:
+        from runs.actions import cancel_runs
+        from runs.lookups import one_run
+
+        cancel_runs(one_run(environment, run_id), "Cancelled from the command line.").only()
+        click.echo(f"Cancelled {run_id}.")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("payload", default="{}")
+@_target_options
+def send(name: str, payload: str, **target: Any) -> None:
+    """Send an event and print its id. PAYLOAD is a JSON object, or - to read one from standard input."""
+    with _open(**target) as environment:
+        from events.actions import send_typed_event
+        from events.models import Event
+        from events.payloads import InvalidJSON, to_text
+
+        try:
+            text = to_text(click.get_binary_stream("stdin").read() if payload == "-" else os.fsencode(payload))
+        except InvalidJSON as error:
+            raise click.ClickException(f"The payload is {error}.") from None
+        click.echo(send_typed_event(environment, name, text, Event.Origin.COMMAND_LINE))

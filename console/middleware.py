@@ -1,0 +1,40 @@
+import logging
+
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.utils.deprecation import MiddlewareMixin
+
+from console.errors import respond
+from db.thread import TRANSIENT_ERRORS
+
+_POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
+
+log = logging.getLogger(__name__)
+
+
+class GuardMiddleware(MiddlewareMixin):
+    """What holds for every request, whichever view takes it."""
+
+    def process_request(self, request: HttpRequest) -> HttpResponse | None:
+        if "%00" in request.get_full_path():  # PostgreSQL cannot even be asked about such text
+            return respond(request, 400, "The address has a NUL character in it.")
+        return None
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, ValidationError):
+            return respond(request, 400, " ".join(error.messages))
+        if isinstance(error, TRANSIENT_ERRORS):
+            response = respond(request, 503, "The database is unavailable. Try again in a moment.")
+            response._has_been_logged = True  # type: ignore[attr-defined]
+            log.warning("Cannot answer just now: %s", str(error).partition("\n")[0])
+            return response
+        return None
+
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        response.setdefault("Content-Security-Policy", _POLICY)
+        # Otherwise Back shows a run as it was, with buttons that no longer apply.
+        response.setdefault("Cache-Control", "no-store")
+        return response

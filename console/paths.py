@@ -1,0 +1,12 @@
+"""Where Stepwell's own files are."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries them inside this package; a checkout has them at its root.
+_FILES = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
+
+TEMPLATES = _FILES / "templates"
+STATIC = _FILES / "static"
+EXAMPLES = _FILES / "examples"
+SECRET_KEY_FILE = "secret-key"  # in the data directory

@@ -1,0 +1,131 @@
+"""Django's settings, from the STEPWELL_* variables. The command line passes its options on through those."""
+
+import os
+from datetime import timedelta
+from pathlib import Path
+
+import django_stubs_ext
+from psycopg.conninfo import conninfo_to_dict
+
+from console import paths, postgres
+
+django_stubs_ext.monkeypatch()
+
+
+def _option(name: str, default: str = "") -> str:
+    return os.environ.get(f"STEPWELL_{name}") or default
+
+
+_data_dir = Path(_option("DATA_DIR") or postgres.home() / "dev")
+_secret_key_file = _data_dir / paths.SECRET_KEY_FILE
+
+# Anything but `stepwell dev` and `stepwell demo` is closed: it opens nothing without a key.
+DEV_MODE = _option("MODE") == "dev"
+DEFAULT_ENVIRONMENT = "dev" if DEV_MODE else "production"
+BASE_URL = _option("BASE_URL", "http://127.0.0.1:8288")
+# The value of INNGEST_DEV that points an app here.
+INNGEST_DEV = "1" if BASE_URL == "http://127.0.0.1:8288" else BASE_URL
+SDK_URLS = _option("SDK_URL").split()
+RETRY_INTERVAL = timedelta(seconds=float(seconds)) if (seconds := _option("RETRY_INTERVAL")) else None
+SECRET_KEY = _option("SECRET_KEY") or (_secret_key_file.read_text() if os.access(_secret_key_file, os.R_OK) else "")
+
+DATABASE_URL = _option("DATABASE_URL") or postgres.database_url(_data_dir) or "postgresql:///stepwell"
+_connection = conninfo_to_dict(DATABASE_URL)
+DATABASES = {
+    "default": {
+        "ENGINE": "django.db.backends.postgresql",
+        "NAME": _connection.pop("dbname", "stepwell"),
+        "CONN_HEALTH_CHECKS": True,
+        "OPTIONS": {
+            "connect_timeout": 10,
+            **_connection,
+            "prepare_threshold": 0,
+            "pool": {"min_size": 1, "max_size": 16, "timeout": 5, "reconnect_timeout": 2},
+        },
+    }
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "django.contrib.humanize",
+    "django.contrib.postgres",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "ui",
+    "access",
+    "events",
+    "runs",
+    "engine",
+    "console",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "console.middleware.GuardMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "access.rules.ClosedByDefaultMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "ui.time_zones.TimeZoneMiddleware",
+]
+ROOT_URLCONF = "console.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [paths.TEMPLATES],
+        "OPTIONS": {
+            "builtins": ["ui.templatetags.stepwell", "django.contrib.humanize.templatetags.humanize"],
+            "context_processors": ["django.template.context_processors.request", "console.views.frame"],
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [paths.STATIC]
+SERVESTATIC_USE_FINDERS = True
+
+# No absolute URL is ever built from the Host header, and `dev` checks it for every route in `console.asgi`.
+ALLOWED_HOSTS = ["*"]
+# Cookies are shared across ports, and the developer's own app may be a Django one.
+CSRF_COOKIE_NAME = "stepwell_csrf"
+CSRF_COOKIE_HTTPONLY = True
+CSRF_FAILURE_VIEW = "console.errors.stale_form"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s", "datefmt": "%H:%M:%S"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"level": "ERROR"},
+        "django.security": {"level": "CRITICAL"},  # refusals, which the caller has been told about
+        "engine": {"level": "INFO"},
+        "psycopg.pool": {"level": "ERROR"},
+    },
+}
+
+CELERY_BROKER_URL = _option("BROKER_URL", "pgmq://localhost")
+CELERY_BROKER_TRANSPORT_OPTIONS = (
+    {
+        "conn_string": DATABASE_URL,
+        "init_extension": False,  # a migration installs the queue's SQL
+        "use_notify": True,
+        "wait_time_seconds": 0,
+        "polling_interval": 0.5,
+        "pool_size": 4,
+        "visibility_timeout": 300,
+    }
+    if CELERY_BROKER_URL.startswith("pgmq:")
+    else {}
+)
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_TASK_ACKS_LATE = True
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False

@@ -1,0 +1,26 @@
+from django.urls import include, path, re_path
+
+from access.rules import declare
+from console import errors, views
+from console.api import api
+from engine import views as engine
+
+_api_urls = api.urls
+for _pattern in _api_urls[0]:
+    # Each operation checks its own token; the OpenAPI document is the same for everyone.
+    declare(_pattern.callback, "API token")  # type: ignore[union-attr]
+
+urlpatterns = [
+    path("health", views.health),
+    path("fn/register", engine.register),
+    path("v1/events/<event_id>/runs", engine.event_runs),
+    path("api/", _api_urls),
+    path("env/<slug:environment>/", views.home, name="home"),
+    path("env/<slug:environment>/", include("runs.urls")),
+    re_path(r"^(?:$|(?:functions|runs|events|apps)/)", views.to_default_environment),
+]
+
+handler400 = errors.bad_request
+handler403 = errors.forbidden
+handler404 = errors.not_found
+handler500 = errors.server_error

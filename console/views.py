@@ -1,0 +1,43 @@
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils import timezone
+
+from access.models import Role
+from access.rules import ScopedRequest, public, requires_role
+from runs.models import Heartbeat
+from ui.responses import json_response
+
+_BACKGROUND_ROLES = ("engine", "worker")
+
+
+def frame(request: HttpRequest) -> dict[str, Any]:
+    """What every page's frame needs."""
+    environment = getattr(request, "environment", None)
+    return {
+        "env": environment.name if environment else settings.DEFAULT_ENVIRONMENT,
+        "zone": timezone.get_current_timezone_name(),
+        "base_url": settings.BASE_URL,
+        "inngest_dev": settings.INNGEST_DEV,
+    }
+
+
+@public
+def health(request: HttpRequest) -> HttpResponse:
+    living = Heartbeat.living_roles()
+    missing = [role for role in _BACKGROUND_ROLES if role not in living]
+    response = json_response({"ready": not missing, "waiting_for": missing}, 503 if missing else 200)
+    response._has_been_logged = True  # type: ignore[attr-defined]  # not being ready yet is no error
+    return response
+
+
+@public
+def to_default_environment(request: HttpRequest) -> HttpResponse:
+    return redirect(f"/env/{settings.DEFAULT_ENVIRONMENT}{request.get_full_path()}")
+
+
+@requires_role(Role.VIEWER)
+def home(request: ScopedRequest) -> HttpResponse:
+    return redirect("functions", request.environment.name)

@@ -1,0 +1,122 @@
+"""What the JSON API returns."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from msgspec import Raw
+from ninja import Field, Schema
+from pydantic import AfterValidator
+
+# Stored JSON text, written into the answer exactly as it was received.
+Exact = Annotated[Any, AfterValidator(lambda text: Raw(text) if isinstance(text, str) else text)]
+
+
+class FunctionOut(Schema):
+    function_id: str = Field(alias="function.key")
+    app_id: str = Field(alias="function.app.name")
+    name: str = Field(alias="function.name")
+    triggers: list[dict[str, str]] = Field(alias="function.triggers")
+    archived_at: datetime | None = Field(alias="function.archived_at")
+    volume: int
+    completed: int
+    failed: int
+    retrying: int
+    failure_rate: float | None = Field(description="From 0 to 1; null if no run ended in the range.")
+    backlog: int
+
+
+class _Timed(Schema):
+    queued_at: datetime | None
+    started_at: datetime | None
+    ended_at: datetime | None
+    duration_ms: float | None
+    error_type: str | None
+    error_message: str | None
+
+
+class RunOut(_Timed):
+    run_id: str = Field(alias="id")
+    status: str
+    app_id: str = Field(alias="function.app.name")
+    function_id: str = Field(alias="function.key")
+    source: str
+    event_id: str | None
+    active_ms: float | None
+    failed_step: str | None
+    replay_of: str | None = Field(alias="replay_of_id")
+
+
+class AttemptOut(_Timed):
+    attempt: int = Field(alias="number")
+    status: str = Field(alias="outcome")
+    error: Exact
+
+
+class StepOut(Schema):
+    step_id: str = Field(alias="latest.step_key")
+    step_name: str = Field(alias="latest.name")
+    kind: str = Field(alias="latest.kind")
+    status: str = Field(alias="latest.status")
+    duration_ms: float | None = Field(alias="latest.duration_ms")
+    wake_at: datetime | None = Field(alias="latest.wake_at")
+    input: Exact = Field(alias="latest.input")
+    output: Exact = Field(alias="latest.output")
+    error: Exact = Field(alias="latest.error")
+    attempts: list[AttemptOut]
+
+
+class RunDetailOut(RunOut):
+    output: Exact
+    error: Exact
+    cancel_reason: str | None
+    why: str | None = Field(description="What an open run is waiting for.")
+    replays: list[str] = Field(alias="replay_ids")
+    steps: list[StepOut]
+
+
+class EventOut(Schema):
+    event_id: str = Field(alias="id")
+    event_name: str = Field(alias="name")
+    created_at: datetime = Field(alias="received_at")
+    origin: str
+    duplicate: bool
+
+
+class OutcomeOut(Schema):
+    app_id: str = Field(alias="function.app.name")
+    function_id: str = Field(alias="function.key")
+    outcome: str = Field(alias="kind")
+    run_id: str | None
+    detail: str | None
+
+
+class EventDetailOut(EventOut):
+    external_id: str | None = Field(description="The `id` that the sender gave.")
+    ts: int
+    data: Exact = Field(alias="payload")
+    routed: bool = Field(alias="effects.is_routed", description="False while `outcomes` is not yet known.")
+    outcomes: list[OutcomeOut] = Field(alias="effects.outcomes")
+    runs: list[RunOut] = Field(alias="effects.runs")
+
+
+class FunctionList(Schema):
+    items: list[FunctionOut]
+    next: None = None
+
+
+class RunList(Schema):
+    items: list[RunOut]
+    next: str | None
+
+
+class EventList(Schema):
+    items: list[EventOut]
+    next: str | None
+
+
+class SentOut(Schema):
+    ids: list[str]
+
+
+class InvokedOut(Schema):
+    event_id: str

@@ -1,0 +1,21 @@
+// Copy buttons, dialogs, rows that follow their link, and forms that are sent once.
+document.addEventListener("click", async ({ target }) => {
+  const copy = target.closest("[data-copy]");
+  if (copy) {
+    await navigator.clipboard.writeText(copy.closest("[data-copy-scope]").querySelector("[data-copy-source]").textContent);
+    copy.toggleAttribute("data-copied", true);
+    setTimeout(() => copy.removeAttribute("data-copied"), 1200);
+  }
+  const opener = target.closest("[data-open-dialog]");
+  if (opener) document.getElementById(opener.dataset.openDialog).showModal();
+  if (!target.closest("a, button") && getSelection().isCollapsed) target.closest("tr")?.querySelector("[data-row-link]")?.click();
+});
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.method !== "post" || event.submitter?.formMethod === "dialog") return;
+  if (form.hasAttribute("data-sent")) event.preventDefault();
+  form.toggleAttribute("data-sent", true);
+});
+
+addEventListener("pageshow", () => document.querySelectorAll("[data-sent]").forEach((form) => form.removeAttribute("data-sent")));

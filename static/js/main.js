@@ -1,0 +1,4 @@
+import "./controls.js";
+import "./failures.js";
+import "./filters.js";
+import "./live.js";

@@ -1,0 +1,42 @@
+"""The main job, on `stepwell demo`."""
+
+from playwright.sync_api import expect
+
+from tests.support.server import Server
+from tests.support.waiting import wait_for
+
+
+def test_find_a_failed_payment_read_its_error_and_replay_it(page, check_looks, data_dir):
+    with Server("demo", "--data-dir", data_dir) as server:
+        page.goto(server.url)
+        page.get_by_role("row", name="Process payment").locator(".rate").click(timeout=90_000)
+        check_looks()
+        page.get_by_role("link", name="Process payment").first.click()
+
+        detail = page.get_by_role("region", name="Detail")
+        expect(page.get_by_role("row", selected=True)).to_contain_text("charge-card")
+        expect(detail.locator(".error")).to_contain_text("503 Service Unavailable")
+        expect(detail.locator(".stack")).to_contain_text("provider.py")
+        check_looks()
+
+        page.get_by_role("button", name="Replay").click()
+        expect(page.locator("#run-status")).to_have_text("Completed")
+        expect(page.get_by_role("row", name="send-receipt")).to_be_visible()
+        page.locator("dt:text('Replay of') + dd a").click()
+        expect(page.locator("#run-status")).to_have_text("Failed")
+        expect(page.locator("dt:text('Replayed as') + dd")).to_contain_text("Completed")
+
+        page.get_by_role("link", name="Functions").click()
+        check_looks()
+        page.get_by_role("link", name="Invoke Daily report").click()
+        page.get_by_role("button", name="Invoke").click()
+        expect(page.locator("#run-status")).to_have_text("Completed")
+        expect(page.get_by_role("row", name="Function code")).to_be_visible()
+
+        for function, status in [
+            ("bill-subscription", "sleeping"),
+            ("sign-up", "waiting"),
+            ("summarise-review", "completed"),
+        ]:
+            wait_for(lambda f=function, s=status: server.get("runs", function=f, status=s)["items"])
+        assert "Traceback" not in server.output

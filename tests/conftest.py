@@ -1,0 +1,53 @@
+import pytest
+from django.conf import settings
+from psycopg.conninfo import conninfo_to_dict
+
+from access.keys import forget_keyring
+from access.models import Environment
+from console.postgres import EmbeddedPostgres
+from tests.support.directories import scratch_directory
+from tests.support.engine import Engine
+from tests.support.sdk import SdkApp
+from tests.support.server import SIGNING_KEY, Server
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings():
+    with scratch_directory() as directory, EmbeddedPostgres(directory) as postgres:
+        parameters = conninfo_to_dict(postgres.url)
+        del parameters["dbname"]
+        settings.DATABASES["default"]["OPTIONS"] |= parameters
+        yield postgres
+
+
+@pytest.fixture
+def environment(transactional_db):
+    forget_keyring()
+    return Environment.objects.create(name="dev")
+
+
+@pytest.fixture
+def engine(environment):
+    """The real router and dispatcher, stepped by the test, which also plays the app."""
+    return Engine(environment)
+
+
+@pytest.fixture(scope="session")
+def server():
+    """One `stepwell dev`, with signatures on, for the tests that do not disturb it."""
+    options = ("--signing-key", SIGNING_KEY, "--event-key", "test", "--retry-interval", "0.2")
+    with scratch_directory() as directory, Server("dev", "--data-dir", directory, *options) as running:
+        yield running
+        assert "Traceback" not in running.output
+
+
+@pytest.fixture
+def app(server):
+    with SdkApp(server) as running:
+        yield running
+
+
+@pytest.fixture
+def data_dir():
+    with scratch_directory() as directory:
+        yield directory / "data"

@@ -1,0 +1,162 @@
+import json
+from datetime import timedelta
+
+from django.db.models import F
+
+from access.models import Environment
+from engine.models import DedupeKey, Wait
+from engine.tasks import forget_expired_event_ids
+from events.models import Event, InboxItem
+from runs.actions import cancel_runs
+from runs.models import Outcome, Run
+from tests.support.engine import Engine, function, ran, sent, wait
+
+SAME_ORDER = "event.data.order == async.data.order"
+
+
+def outcomes(event_id):
+    return dict(Outcome.objects.filter(event=event_id).values_list("function__key", "kind"))
+
+
+def test_every_listening_function_gets_an_outcome(engine):
+    engine.register(
+        function("exact", on="order/a.b"),
+        function("twice", triggers=[{"event": "order/*"}, {"event": "order/a.*"}]),
+        function("large", triggers=[{"event": "order/a.b", "expression": "event.data.total > 100"}]),
+        function("broken", triggers=[{"event": "order/a.b", "expression": "event.data.total"}]),
+        function("deaf", triggers=[{"event": "*"}, {"event": "ord*"}, {"event": "order/a"}]),
+    )
+    event_id = engine.send("order/a.b", {"total": 5})
+    assert len(engine.claim()) == 2
+    assert outcomes(event_id) == {
+        "exact": "started",
+        "twice": "started",
+        "large": "filtered_out",
+        "broken": "expression_error",
+    }
+
+
+def test_an_event_id_starts_a_function_once_a_day(engine):
+    engine.register(function())
+    first, same_pass = engine.send(id="once"), engine.send(id="once")
+    engine.route()
+    later = engine.send(id="once")
+    engine.route()
+    assert [outcomes(event)["work"] for event in (first, same_pass, later)] == ["started", "duplicate", "duplicate"]
+    assert set(Event.objects.filter(duplicate=True).values_list("id", flat=True)) == {same_pass, later}
+
+    forget_expired_event_ids()
+    assert DedupeKey.objects.update(expires_at=F("expires_at") - timedelta(hours=24)) == 1
+    engine.send(id="once")
+    engine.route()
+    assert Run.objects.count() == 2
+
+    DedupeKey.objects.update(expires_at=F("expires_at") - timedelta(days=3))
+    forget_expired_event_ids()
+    assert not DedupeKey.objects.exists()
+
+
+def test_nothing_crosses_environments(engine):
+    other = Engine(Environment.objects.create(name="other"))
+    call = engine.start()
+    engine.answer(call, [wait("w", "go")])
+    other.send("go")
+    assert engine.claim() == []
+    assert not InboxItem.objects.exists()
+
+
+def test_a_wait_sees_an_event_that_was_routed_during_its_call(engine):
+    engine.send("paid", {"order": 1, "when": "before the run"})
+    call = engine.start({"order": 1})
+    engine.send("paid", {"order": 1.0, "when": "during"})
+    engine.send("paid", {"order": 1, "when": "during, second"})
+    engine.route()
+    (call,) = engine.answer(call, [wait("w", "paid", SAME_ORDER)])
+    assert sent(call)["steps"]["w"]["data"]["when"] == "during"
+
+
+def test_the_next_wait_does_not_take_the_same_event_again(engine):
+    engine.answer(engine.start(), [wait("first", "tick")])
+    engine.send("tick")
+    assert engine.answer(*engine.claim(), [wait("second", "tick")]) == []
+
+
+def test_one_event_resumes_every_matching_wait_whatever_its_shape(engine):
+    engine.register(function())
+    conditions = [SAME_ORDER, f"{SAME_ORDER} && async.data.total > 5", "async.data.total > 5", "async.data.order == 2"]
+    for condition in conditions:
+        engine.send(data={"order": 1})
+        engine.answer(*engine.claim(), [wait("w", "paid", condition)])
+    engine.send("paid", {"order": 1, "total": 9})
+    assert len(engine.claim()) == 3
+    assert Wait.objects.get().condition == conditions[-1]
+
+
+def test_an_event_that_came_in_time_beats_a_deadline_that_passed_while_it_was_unrouted(engine, monkeypatch):
+    monkeypatch.setattr("engine.routing.passes._ITEMS_PER_PASS", 1)
+    engine.answer(engine.start(), [wait("w", "paid")])
+    engine.send("noise")
+    paid = Event.objects.get(id=engine.send("paid"))
+    Wait.objects.update(expires_at=paid.received_at)
+    (call,) = engine.claim()
+    assert sent(call)["steps"]["w"]["id"] == paid.id
+
+
+def test_an_event_after_the_deadline_is_too_late(engine):
+    engine.answer(engine.start(), [wait("w", "paid")])
+    Wait.objects.update(expires_at=F("since"))
+    engine.send("paid")
+    (call,) = engine.claim()
+    assert sent(call)["steps"] == {"w": None}
+
+
+def test_a_cancel_rule_matches_only_events_after_the_trigger(engine):
+    engine.register(function(cancel=[{"event": "go", "if": SAME_ORDER}]))
+    events = [engine.send(data={"order": order}) for order in (1, 2, 1)]
+    assert len(engine.claim()) == 2
+    assert [Run.objects.get(event=event).status for event in events] == ["cancelled", "running", "running"]
+
+
+def internal_events():
+    events = Event.objects.filter(name__startswith="inngest/").order_by("received_at")
+    return [(event.name, json.loads(event.payload)["_inngest"]["status"]) for event in events]
+
+
+def test_internal_events_are_stored_only_when_something_listens(engine):
+    engine.fail(engine.start())
+    assert internal_events() == []
+
+    engine.register(function(), function("watch", on="inngest/function.failed"))
+    engine.send(), engine.send(data={"n": 2})
+    first, second = engine.claim()
+    engine.finish(first)
+    (handler,) = engine.answer(second, {"name": "E", "message": "no"}, 500, x_inngest_no_retry="true")
+    event = sent(handler)["event"]
+    assert event["id"] == event["data"]["run_id"] == second.run_id
+    assert (event["data"]["function_id"], event["data"]["event"]["data"]) == ("shop-work", {"n": 2})
+    assert event["data"]["error"] == {"name": "E", "message": "no", "error": "no"}
+
+    engine.fail(handler)  # and this must not start the handler again
+    assert internal_events() == [("inngest/function.failed", "Failed")]
+
+
+def test_a_cancelled_run_is_announced_but_not_as_failed(engine):
+    engine.register(function(), function("watch", on="inngest/function.*"))
+    engine.send()
+    engine.route()
+    cancel_runs(Run.objects.all(), "Enough.")
+    engine.route()
+    assert internal_events() == [
+        ("inngest/function.finished", "Cancelled"),
+        ("inngest/function.cancelled", "Cancelled"),
+    ]
+
+
+def test_a_run_can_wait_for_another_to_finish(engine):
+    engine.register(function(), function("child", on="child"))
+    engine.send(), engine.send("child")
+    parent, child = engine.claim()
+    engine.answer(parent, [wait("w", "inngest/function.finished", "async.data.function_id == 'shop-child'")])
+    (child,) = engine.answer(child, [ran("a")])
+    (parent,) = engine.answer(child, 42, 200)
+    assert sent(parent)["steps"]["w"]["data"]["result"] == 42

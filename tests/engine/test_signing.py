@@ -1,0 +1,25 @@
+import json
+
+import jcs
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from engine.protocol.signing import canonical
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+    max_leaves=8,
+)
+
+
+@settings(derandomize=True, max_examples=400, deadline=None, database=None)
+@given(st.dictionaries(st.text(), VALUES, max_size=4), st.booleans())
+@example({"\U0001f600": 1, "\uffff": 2}, False)
+@example({"a": [2**53 + 1, -(2**53) - 1, 1.0, -0.0, 1e21, 1e-7]}, True)
+def test_the_fast_form_equals_the_reference(value, escape_non_ascii):
+    assert canonical(json.dumps(value, ensure_ascii=escape_non_ascii).encode()) == jcs.canonicalize(value)
+
+
+def test_half_an_emoji_is_signed_as_javascript_writes_it():
+    assert canonical(b'{"b": 1.0, "a": "\\uD83D"}') == b'{"a":"\\ud83d","b":1}'

@@ -1,0 +1,86 @@
+import pytest
+
+from runs.models import Function, Sync
+from tests.support.engine import function, registration
+from tests.support.sdk import SdkApp
+from tests.support.server import Server, free_port
+from tests.support.waiting import wait_for
+
+
+def register(client, *functions):
+    return client.post("/fn/register", registration(*functions), content_type="application/json")
+
+
+def live_keys():
+    return sorted(Function.objects.filter(archived_at=None).values_list("key", flat=True))
+
+
+def test_a_sync_replaces_the_function_list(client, engine):
+    assert register(client, function("a"), function("b")).json()["modified"] is True
+    assert register(client, function("a"), function("b")).json()["modified"] is False
+    register(client, function("b"), function("c", on="other"))
+    assert live_keys() == ["b", "c"]
+    assert list(Sync.objects.order_by("id").values_list("added", "removed")) == [(["a", "b"], []), (["c"], ["a"])]
+    engine.send()
+    assert len(engine.claim()) == 1
+
+    register(client, function("a"))
+    assert live_keys() == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        (function("b", triggers=[{"event": "go", "expression": "event.data. >"}]), "the expression"),
+        (function("b", triggers=[{}]), "needs an event or a cron"),
+        (function("b", cancel=[{"event": "x", "timeout": "soon"}]), "soon"),
+        (function("b", steps={"step": {"runtime": {"url": "file:///etc"}}}), "not an http"),
+        (function("a"), "Two functions"),
+    ],
+)
+def test_a_failed_sync_says_why_and_leaves_the_last_good_functions(client, environment, bad, cause):
+    register(client, function("old"))
+    response = register(client, function("a"), bad)
+    assert response.status_code == response.json()["status"] == 400
+    assert cause in response.json()["error"]
+    assert live_keys() == ["old"]
+    assert cause in client.get("/env/dev/functions/").text
+
+
+def test_malformed_json_is_refused(client, environment):
+    response = client.post("/fn/register", "{", content_type="application/json")
+    assert (response.status_code, response.json()["error"]) == (
+        400,
+        "The body is not valid JSON: Input data was truncated.",
+    )
+
+
+def test_an_app_started_later_is_picked_up_and_each_failure_says_why(data_dir):
+    port, cloud_port = free_port(), free_port()
+    urls = [
+        f"http://127.0.0.1:{port}/api/inngest",
+        f"http://127.0.0.1:{port}/",
+        f"http://127.0.0.1:{cloud_port}/api/inngest",
+    ]
+    with (
+        Server("dev", "--data-dir", data_dir, *(part for url in urls for part in ("-u", url))) as server,
+        SdkApp(server, signing_key=None, port=port) as app,
+        SdkApp(server, port=cloud_port) as in_cloud_mode,
+    ):
+
+        def page():
+            return server.http.get("/env/dev/functions/").text
+
+        assert f"INNGEST_DEV={server.url}" in server.output
+        assert f"INNGEST_DEV={server.url}" in page()
+        wait_for(lambda: "Connection refused. Is it running?" in page())
+
+        for each in (app, in_cloud_mode):
+            each.function()(lambda ctx: "ok")
+            each.serve()
+        wait_for(lambda: server.get("functions")["items"])
+        assert server.run_of(server.send(app.event()), "completed")["output"] == "ok"
+        wait_for(lambda: "Connection refused" not in page())
+        assert "answered HTTP 404, but not as an Inngest SDK does" in page()
+        assert "wants signed requests" in page()
+        assert [item["app_id"] for item in server.get("functions")["items"]] == [app.id]

@@ -1,0 +1,111 @@
+"""Steps the engine by hand against the test database, so that a test chooses the order in which things happen."""
+
+import json
+from datetime import timedelta
+
+from django.db.models.functions import Now
+
+from engine.dispatch.decisions import Answer
+from engine.dispatch.retries import RetryPolicy
+from engine.dispatch.rounds import Rounds
+from engine.models import Job
+from engine.protocol.replies import read_reply
+from engine.routing.passes import Passes
+from engine.syncing.register import register_app
+from events.actions import send_events
+from events.parsing import parse_events
+from runs.models import Run
+
+SDK = {"x-inngest-sdk": "inngest-py:v0.5.19"}
+ERROR = {"name": "ValueError", "message": "declined", "stack": "Traceback: in charge"}
+
+
+def function(key="work", on="go", retries=1, app="shop", **config):
+    step = {"runtime": {"url": f"http://127.0.0.1:1/api/inngest?fnId={key}"}, "retries": {"attempts": retries}}
+    return {"id": f"{app}-{key}", "name": key, "triggers": [{"event": on}], "steps": {"step": step}, **config}
+
+
+def registration(*functions, app="shop"):
+    return {"appName": app, "url": "http://127.0.0.1:1/api/inngest", "sdk": "py:v0.5.19", "functions": functions}
+
+
+def ran(step, data=None):
+    return {"id": step, "op": "StepRun", "name": step, "data": data}
+
+
+def errored(step, error=ERROR):
+    return {"id": step, "op": "StepError", "name": step, "error": error}
+
+
+def planned(step, **options):
+    return {"id": step, "op": "StepPlanned", "name": step, "opts": options}
+
+
+def sleep(step, until):
+    return {"id": step, "op": "Sleep", "name": until, "displayName": step}
+
+
+def wait(step, event, condition=None, timeout="1h"):
+    options = {"timeout": timeout, "if": condition}
+    return {"id": step, "op": "WaitForEvent", "name": event, "displayName": step, "opts": options}
+
+
+def sent(call):
+    return json.loads(call.body)
+
+
+class Engine:
+    def __init__(self, environment):
+        self.environment = environment
+        self.passes = Passes()
+        self.rounds = Rounds(RetryPolicy(timedelta(0), lambda: 0))
+
+    def register(self, *functions, app="shop"):
+        return register_app(self.environment, json.dumps(registration(*functions, app=app)).encode())
+
+    def send(self, name="go", data=None, **fields):
+        body = json.dumps({"name": name, "data": data, **fields}).encode()
+        return send_events(parse_events(body, self.environment.id, "event_api"))[0]
+
+    def route(self):
+        while self.passes.route() == 0:
+            pass
+
+    def claim(self):
+        """Route, then claim until no more is due. Returns the calls that the app would now receive."""
+        self.route()
+        calls = []
+        while Job.objects.filter(state="ready", due_at__lte=Now()).exists():
+            calls += self.rounds.play([], 1000, True).calls
+        return sorted(calls, key=lambda call: (call.run_id, call.step_key))
+
+    def start(self, data=None, **config):
+        """Register a function, trigger it, and return its first call."""
+        self.register(function(**config))
+        self.send("go", data)
+        (call,) = self.claim()
+        return call
+
+    def answered(self, call, body, status=206, **headers):
+        content = body if isinstance(body, bytes) else json.dumps(body).encode()
+        reply = read_reply(status, SDK | {name.replace("_", "-"): value for name, value in headers.items()}, content)
+        return call, Answer(reply, call.steps_sent, call.clock.database_time, call.clock.now())
+
+    def answer(self, call, body, status=206, **headers):
+        """Save one answer, and return every call that follows from it."""
+        return self.rounds.play([self.answered(call, body, status, **headers)], 0, False).calls + self.claim()
+
+    def finish(self, call, output="done"):
+        self.answer(call, output, 200)
+        return self.run(call)
+
+    def fail(self, call, error=ERROR):
+        self.answer(call, error, 500, x_inngest_no_retry="true")
+        return self.run(call)
+
+    def run(self, call):
+        return Run.objects.get(id=call.run_id)
+
+    def attempts(self, call):
+        rows = self.run(call).attempts.order_by("queued_at", "name", "number")
+        return list(rows.values_list("name", "number", "status"))

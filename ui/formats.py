@@ -1,0 +1,48 @@
+"""Durations, times and addresses as people read them."""
+
+import re
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+_UNITS = (("d", 86_400), ("h", 3_600), ("m", 60), ("s", 1))
+
+
+def format_duration(milliseconds: float) -> str:
+    """Two units at most: 84ms, 2.4s, 3m 05s, 2d 4h."""
+    if milliseconds < 9.95:
+        return f"{round(max(milliseconds, 0), 1):g}ms"
+    if milliseconds < 999.5:
+        return f"{milliseconds:.0f}ms"
+    if milliseconds < 59_950:
+        return f"{round(milliseconds / 1000, 1):g}s"
+    seconds = round(milliseconds / 1000)
+    place = next(place for place, (_, length) in enumerate(_UNITS) if seconds >= length)
+    (unit, length), (smaller_unit, smaller_length) = _UNITS[place : place + 2]
+    whole, rest = seconds // length, seconds % length // smaller_length
+    return f"{whole}{unit} {rest:0{1 if unit == 'd' else 2}}{smaller_unit}" if rest else f"{whole}{unit}"
+
+
+def milliseconds_between(start: datetime | None, end: datetime | None) -> float | None:
+    return (end - start) / timedelta(milliseconds=1) if start and end else None
+
+
+def format_relative(moment: datetime, now: datetime) -> str:
+    """ "4m ago" or "in 20s" within a day, and then the date."""
+    seconds = int(abs(now - moment).total_seconds())
+    if seconds >= 86_400:
+        local = timezone.localtime(moment)
+        return f"{local.day} {local:%b %H:%M}" if local.year == now.year else f"{local.day} {local:%b %Y}"
+    if seconds == 0:
+        return "now"
+    span = next(f"{seconds // length}{unit}" for unit, length in _UNITS if seconds >= length)
+    return f"{span} ago" if moment < now else f"in {span}"
+
+
+def public_url(url: object) -> str:
+    """Without its password and query, which may be secrets."""
+    return re.sub(r"(?<=//)[^/]*@|\?.*", "", str(url))
+
+
+def format_exact(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S}.{moment.microsecond // 1000:03} {moment:%Z}"

@@ -1,0 +1,27 @@
+"""The shape that every list page shares: a filter bar above results that htmx replaces."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.cache import patch_vary_headers
+
+from ui.filters import PRESETS, InvalidFilter, RangeFilterSet
+
+DEFAULT_LAST = "24h"
+
+
+def render_list(
+    request: HttpRequest, folder: str, filters: RangeFilterSet, load: Callable[[], dict[str, Any]], **context: Any
+) -> HttpResponse:
+    try:
+        context |= load()
+    except InvalidFilter as error:
+        context["problems"] = error.problems
+    is_fragment = "HX-Request" in request.headers and "HX-History-Restore-Request" not in request.headers
+    context |= {"filters": filters, "presets": PRESETS, "rows_template": f"{folder}/_table.html"}
+    template = "components/_results.html" if is_fragment else f"{folder}/list.html"
+    response = render(request, template, context, status=400 if "problems" in context else 200)
+    patch_vary_headers(response, ["HX-Request"])
+    return response
