@@ -23,7 +23,7 @@ class Expression:
         self._equalities = [(path, compile_node(other)) for path, other in _find_equalities(tree)]
 
     def evaluate(self, event: Any, incoming: Any = None) -> Any:
-        """The result as plain JSON: None if it is missing, and text for a timestamp or duration."""
+        """The result as plain JSON: None if missing, an int for a whole double, text for a timestamp or duration."""
         return _run(self._evaluate_as_json, event, incoming, Budget())
 
     def matches(self, event: Any, incoming: Any = None) -> bool:

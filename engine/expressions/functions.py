@@ -53,7 +53,7 @@ def _matches(budget: Budget, text: Any, pattern: Any) -> bool:
         raise ExpressionError(f"The regular expression {abbreviate(pattern)} is invalid or too large.") from None
     if pattern not in budget.patterns:
         budget.patterns.add(pattern)
-        budget.spend(compiled.programsize + 4 * len(pattern))
+        budget.spend(4 * len(pattern) + compiled.programsize + compiled.programsize**2 // 2000)
     encoded = _only(text, str).encode()
     # At worst RE2 runs every instruction on every byte.
     budget.spend(len(encoded) * compiled.programsize // 128)

@@ -3,7 +3,7 @@
 MAX_SOURCE_LENGTH = 8192
 MAX_DEPTH = 64
 MAX_PATTERN_LENGTH = 1024
-MAX_PATTERN_BYTES = 1 << 20
+MAX_PATTERN_BYTES = 128 * 1024  # RE2 can take quadratic time to compile: a megabyte of `a{0,1000}` takes seconds
 CACHED_EXPRESSIONS = 2048
 
 # A step is one node of a macro's body run once, one item compared or copied, or this many characters read.

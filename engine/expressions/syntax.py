@@ -24,14 +24,20 @@ _IN: /in\b/
 """
 _KEYWORDS = {"true": True, "false": False, "null": None}
 _OPERATORS = {
-    **{"relation_lt": "<", "relation_le": "<=", "relation_gt": ">", "relation_ge": ">="},
-    **{"relation_eq": "==", "relation_ne": "!=", "relation_in": "in", "unary_not": "!", "unary_neg": "unary -"},
-    **{"addition_add": "+", "addition_sub": "-"},
-    **{"multiplication_mul": "*", "multiplication_div": "/", "multiplication_mod": "%"},
-}
-_WRAPPERS = {
-    *("expr", "conditionalor", "conditionaland", "relation", "addition", "multiplication"),
-    *("unary", "member", "primary", "paren_expr"),
+    "relation_lt": "<",
+    "relation_le": "<=",
+    "relation_gt": ">",
+    "relation_ge": ">=",
+    "relation_eq": "==",
+    "relation_ne": "!=",
+    "relation_in": "in",
+    "unary_not": "!",
+    "unary_neg": "unary -",
+    "addition_add": "+",
+    "addition_sub": "-",
+    "multiplication_mul": "*",
+    "multiplication_div": "/",
+    "multiplication_mod": "%",
 }
 _ESCAPE = re.compile(r"\\(?:([0-3][0-7]{2})|([xX][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8})|(.))")
 _ESCAPED = dict(zip("abfnrtv\\?\"'`", "\a\b\f\n\r\t\v\\?\"'`", strict=True))
@@ -61,7 +67,8 @@ def parse(source: str) -> Node:
         tree = _parser().parse(source)
     except UnexpectedInput as error:
         found = str(getattr(error, "token", getattr(error, "char", "")))
-        raise ExpressionError(f"Unexpected {abbreviate(found) if found else 'end'} {_place(error)}.") from None
+        problem = f"Unexpected {abbreviate(found)}" if found else "Unfinished expression"
+        raise ExpressionError(f"{problem} {_place(error)}.") from None
     return _simplify(tree, depth=1)
 
 
@@ -83,7 +90,8 @@ def _place(token: Any) -> str:
 def _simplify(tree: Any, depth: int) -> Node:
     if depth > MAX_DEPTH:
         raise ExpressionError(f"The expression is nested more than {MAX_DEPTH} levels deep.")
-    while tree.data in _WRAPPERS and len(tree.children) == 1:
+    # Each level of precedence wraps the next, and so do parentheses.
+    while len(tree.children) == 1 and hasattr(tree.children[0], "data") and tree.data not in ("list_lit", "map_lit"):
         tree = tree.children[0]
 
     def nodes(*trees: Any) -> tuple[Node, ...]:

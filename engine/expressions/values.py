@@ -5,6 +5,7 @@ Types are compared with `type()` throughout, because to `isinstance` a boolean i
 
 import json
 import math
+import operator
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
@@ -20,8 +21,16 @@ class _Missing:
 MISSING = _Missing()
 NUMBERS = (int, float)
 _KINDS = {
-    **{_Missing: "missing", type(None): "null", bool: "boolean", int: "number", float: "number", str: "string"},
-    **{list: "list", dict: "map", datetime: "timestamp", timedelta: "duration"},
+    _Missing: "missing",
+    type(None): "null",
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    str: "string",
+    list: "list",
+    dict: "map",
+    datetime: "timestamp",
+    timedelta: "duration",
 }
 
 
@@ -115,11 +124,11 @@ def add(budget: Budget, left: Any, right: Any) -> Any:
         return left + right
     if types == {str} or kind_of(left) != kind_of(right):
         return to_text(budget, left) + to_text(budget, right)
-    return calculate(lambda a, b: a + b, left, right)
+    return calculate(operator.add, left, right)
 
 
 def subtract(left: Any, right: Any) -> Any:
-    return left - right if type(left) in (datetime, timedelta) else calculate(lambda a, b: a - b, left, right)
+    return left - right if type(left) in (datetime, timedelta) else calculate(operator.sub, left, right)
 
 
 def divide(left: Any, right: Any) -> Any:
@@ -145,10 +154,12 @@ def bounded(number: float) -> float:
 
 
 def to_json(budget: Budget, value: Any) -> Any:
-    """Copy a value as plain JSON. Paying for each item refuses a list that holds itself twice, fifty times over."""
+    """Copy a value as plain JSON. Each item is paid for, as shared sublists can make a small value vast."""
     budget.spend(2)
     budget.read(value)
     match value:
+        case float() if value.is_integer() and abs(value) < 2**64:
+            return int(value)  # 7 and 7.0 must make the same flow-control key
         case list():
             return [to_json(budget, item) for item in value]
         case dict():
@@ -161,7 +172,7 @@ def to_json(budget: Budget, value: Any) -> Any:
 
 
 def to_text(budget: Budget, value: Any) -> str:
-    value = to_json(budget, int(value) if is_whole(value) else value)
+    value = to_json(budget, value)
     text = value if type(value) is str else json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
     budget.read(text)
     return text
