@@ -108,20 +108,16 @@ LOGGING = {
     },
 }
 
-CELERY_BROKER_URL = _option("BROKER_URL", "pgmq://localhost")
-CELERY_BROKER_TRANSPORT_OPTIONS = (
-    {
-        "conn_string": DATABASE_URL,
-        "init_extension": False,  # a migration installs the queue's SQL
+CELERY_BROKER_URL = _option("BROKER_URL")
+if not CELERY_BROKER_URL:
+    CELERY_BROKER_URL = "pgmq://stepwell"  # only a label: the transport connects to DATABASE_URL
+    CELERY_BROKER_TRANSPORT = "console.broker:Transport"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
         "use_notify": True,
         "wait_time_seconds": 0,
         "polling_interval": 0.5,
-        "pool_size": 4,
         "visibility_timeout": 300,
     }
-    if CELERY_BROKER_URL.startswith("pgmq:")
-    else {}
-)
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_TASK_ACKS_LATE = True

@@ -52,9 +52,7 @@ class Wait(models.Model):
         indexes = [
             models.Index(fields=["match_key"], name="wait_by_key", condition=Q(match_key__isnull=False)),
             models.Index(fields=["environment", "since"], name="wait_unarmed", condition=Q(match_key__isnull=True)),
-            models.Index(
-                fields=["environment", "expires_at"], name="wait_by_deadline", condition=Q(match_key__isnull=False)
-            ),
+            models.Index(fields=["environment", "expires_at"], name="wait_by_deadline"),
         ]
 
 

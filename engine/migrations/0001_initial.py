@@ -172,11 +172,7 @@ class Migration(migrations.Migration):
                         fields=["environment", "since"],
                         name="wait_unarmed",
                     ),
-                    models.Index(
-                        condition=models.Q(("match_key__isnull", False)),
-                        fields=["environment", "expires_at"],
-                        name="wait_by_deadline",
-                    ),
+                    models.Index(fields=["environment", "expires_at"], name="wait_by_deadline"),
                 ],
             },
         ),

@@ -96,8 +96,10 @@ class WaitMatcher:
                 self._offer(_events_by_key(in_order, shapes), waiting)
 
     def expire(self, until: datetime) -> None:
-        for run_id, step_key in sql.run("load_expired_waits", environment_id=self._environment_id, until=until):
-            self._ended.setdefault((run_id, step_key), None)
+        expired = sql.run("load_expired_waits", environment_id=self._environment_id, until=until)
+        for run_id, step_key, is_armed in expired:
+            if is_armed:  # one that is not has yet to be offered the events that it missed
+                self._ended.setdefault((run_id, step_key), None)
 
     def save(self) -> None:
         ids = list({str(wait["run_id"]) for wait in self._armed} | {run_id for run_id, _ in self._ended})

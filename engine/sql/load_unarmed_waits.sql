@@ -2,3 +2,4 @@
 SELECT run_id, step_key, event_name, condition, since, expires_at, cancels, match_key,
        (SELECT event_id FROM runs_run WHERE id = run_id)
 FROM engine_wait WHERE environment_id = %(environment_id)s AND match_key IS NULL
+ORDER BY since

@@ -51,10 +51,11 @@ class Server:
             start_new_session=True,
         )
         try:
-            wait_for(lambda: "Ctrl-C" in self.output or self.process.poll() is not None, 120)
+            wait_for(lambda: "Ctrl-C" in self.output or self.process.poll() is not None, 60)
             assert self.process.poll() is None, self.output
         except BaseException:
             self.process.kill()
+            print(self.output, file=sys.stderr)
             raise
         self.url = re.search(r"ready at (\S+)", self.output)[1]
         self.http = httpx.Client(base_url=self.url, timeout=30, trust_env=False)
