@@ -36,7 +36,9 @@ def time_dbos(url: str) -> dict[str, float]:
         database.execute("CREATE DATABASE baseline")
     login = conninfo_to_dict(url)
     # DBOS wants a host in the URL; libpq lets the one in the query, the socket's directory, win.
-    return figures_of("dbos_baseline.py", url.replace("@/stepwell?", "@localhost/baseline?"), PGPASSWORD=login["password"])
+    return figures_of(
+        "dbos_baseline.py", url.replace("@/stepwell?", "@localhost/baseline?"), PGPASSWORD=login["password"]
+    )
 
 
 def play_round() -> tuple[list[float], dict[str, float]]:

@@ -16,7 +16,7 @@ class _Config(PGMQConfig):
         return settings.DATABASE_URL
 
 
-class _Client(PGMQueue):
+class _Client(PGMQueue):  # type: ignore[no-untyped-call]
     def _init_pool(self) -> None:
         self.config = _Config(conn_string=None, pool_size=4, init_extension=False)
         super()._init_pool()

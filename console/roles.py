@@ -1,5 +1,6 @@
 """The entry point of each supervised process: `python -m console.roles ROLE [ARGUMENT...]`."""
 
+import gc
 import os
 import resource
 import runpy
@@ -21,6 +22,7 @@ def web(listener_fd: str) -> None:
     from console.asgi import application
 
     get_resolver().check()  # loads every view now, and not during the first request
+    _calm_collector()
     config = uvicorn.Config(
         application,
         loop="uvloop",
@@ -43,6 +45,7 @@ def engine() -> None:
     django.setup()
     from engine.service import serve
 
+    _calm_collector()
     uvloop.run(serve())
 
 
@@ -74,6 +77,12 @@ def shop(*arguments: str) -> None:
     sys.path.insert(0, str(EXAMPLES))
     sys.argv = ["shop", *arguments]
     runpy.run_module("shop", run_name="__main__")
+
+
+def _calm_collector() -> None:
+    """By default it would walk every module, and every call in flight, many times a second."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def _stop_with_supervisor() -> None:

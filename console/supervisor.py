@@ -62,6 +62,7 @@ class Supervisor:
             cwd=self._directory,
             env={**os.environ, **role.environment},
             stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,  # logs go to standard error; this would be only Celery's banners
             pass_fds=role.inherited_fds,
             process_group=0,  # Ctrl-C reaches only the supervisor, which stops the roles in order
         )

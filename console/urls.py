@@ -8,7 +8,7 @@ from engine import views as engine
 _api_urls = api.urls
 for _pattern in _api_urls[0]:
     # Each operation checks its own token; the OpenAPI document is the same for everyone.
-    declare(_pattern.callback, "API token")  # type: ignore[union-attr]
+    declare(_pattern.callback, "API token")  # type: ignore[arg-type]
 
 urlpatterns = [
     path("health", views.health),

@@ -1,6 +1,6 @@
 """Column types that the execution tables share."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import models
 from ulid import ULID
@@ -9,8 +9,11 @@ from ulid import ULID
 # constraint would lock the referenced row for every insert, and each table lists the indexes that it needs.
 UNCHECKED: dict[str, Any] = {"on_delete": models.DO_NOTHING, "db_constraint": False, "db_index": False}
 
+_Set = TypeVar("_Set", contravariant=True)
+_Get = TypeVar("_Get", covariant=True)
 
-class IdField(models.TextField[str, str]):
+
+class IdField(models.TextField[_Set, _Get]):
     """Text compared byte by byte: fast to index, and ULIDs sort by time."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:

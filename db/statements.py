@@ -20,7 +20,7 @@ class Statements:
         database = connection.cursor().db
         # Django's own cursors bind on the client, so PostgreSQL would plan every call afresh.
         with database.wrap_database_errors, psycopg.Cursor(database.connection) as cursor:
-            cursor.execute(_read(self._directory, name), parameters, prepare=True)
+            cursor.execute(_read(self._directory, name), parameters, prepare=True, binary=True)
             return cursor.fetchall() if cursor.rownumber is not None else []
 
 

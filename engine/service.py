@@ -12,6 +12,7 @@ from django.db import connection
 from db.thread import DatabaseThread
 from engine.dispatch.loop import Dispatcher
 from engine.dispatch.retries import RetryPolicy
+from engine.expressions import compile_expression
 from engine.http import open_session
 from engine.loops import persist
 from engine.routing.loop import Router
@@ -21,6 +22,7 @@ from runs.models import Heartbeat
 
 async def serve() -> None:
     """Runs until SIGTERM."""
+    compile_expression("true")  # builds the parser now, which would otherwise stall the first run that needs it
     upkeep = DatabaseThread("upkeep")
     async with open_session() as http, asyncio.TaskGroup() as group:
         router = Router()

@@ -14,7 +14,7 @@ from events.models import Event
 from events.parsing import MAX_REQUEST_BYTES, TooLarge, parse_events
 from events.store import EventRefused
 
-Scope = dict[str, Any]
+Scope = Any
 Receive = Callable[[], Awaitable[Any]]
 Send = Callable[[Any], Awaitable[None]]
 

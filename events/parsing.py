@@ -38,7 +38,7 @@ class _Sent(msgspec.Struct):
 def parse_events(body: bytes, environment_id: int, origin: str, id_seed: str = "") -> list[NewEvent]:
     """All of the body's events or none: one bad event refuses the request."""
     try:
-        sent = payloads.decode(payloads.to_text(body), _Sent | list[_Sent])  # type: ignore[arg-type,var-annotated]
+        sent: _Sent | list[_Sent] = payloads.decode(payloads.to_text(body), _Sent | list[_Sent])  # type: ignore[arg-type]
     except payloads.InvalidJSON as error:
         raise EventRefused(f"The body is {error}.") from None
     batch = sent if isinstance(sent, list) else [sent]
@@ -105,13 +105,14 @@ def _payload(data: Raw) -> str:
     _check_object('"data"', data)
     text = payloads.exact(data)
     # The engine's own key: a sender must not be able to pose as an invocation.
-    if "_inngest" in text and (fields := msgspec.json.decode(data, type=dict[str, Raw])).pop("_inngest", None):
+    if "_inngest" in text and "_inngest" in (fields := msgspec.json.decode(data, type=dict[str, Raw])):
+        del fields["_inngest"]
         return payloads.encode(fields)
     return text
 
 
 def _check_object(label: str, value: Raw) -> None:
-    if memoryview(value)[:1] != b"{":
+    if not payloads.is_object(value):
         raise EventRefused(f"{label} must be a JSON object.")
 
 

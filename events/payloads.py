@@ -61,6 +61,10 @@ def exact(raw: msgspec.Raw | bytes) -> str:
     return str(raw, "utf-8").replace(_MASK, "\\u")
 
 
+def is_object(raw: msgspec.Raw | bytes) -> bool:
+    return memoryview(raw)[0] == ord("{")
+
+
 def encode(value: object) -> str:
     """JSON text of a value that may hold `Raw` parts."""
     return exact(msgspec.json.encode(value))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import Count, Q
 
@@ -43,7 +44,7 @@ def function_figures(environment: Environment, functions: Iterable[Function], sp
             retrying=Count("status", filter=Q(status=Status.RETRYING)),
         )
     )
-    counts = {row.pop("function"): row for row in map(dict, counted)}
+    counts: dict[Any, dict[str, Any]] = {row.pop("function"): row for row in map(dict, counted)}
     backlog = {key: size for control in controls() for key, size in control.backlog(environment).items()}
     figures = [
         Figures(function, backlog.get(function.id, 0), **counts.get(function.id, {}))

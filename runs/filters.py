@@ -44,8 +44,8 @@ class RunFilter(RangeFilterSet):
             return runs.filter(id=text)
         return runs.filter(event__in=Event.objects.filter(environment=self.environment).matching(text).values("id"))
 
-    def filter_queryset(self, runs: RunQuerySet) -> RunQuerySet:
-        runs = super().filter_queryset(runs)
+    def filter_queryset(self, queryset: RunQuerySet) -> RunQuerySet:
+        runs: RunQuerySet = super().filter_queryset(queryset)
         chosen, span = self.form.cleaned_data, self.range
         if chosen["function"] or chosen["app"]:
             named = {"key": chosen["function"], "app__name": chosen["app"]}

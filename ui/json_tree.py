@@ -26,7 +26,8 @@ def json_tree(text: str) -> SafeString:
 def _node(label: str, value: Any, depth: int) -> Iterator[str]:
     if not isinstance(value, list):
         kind = "string" if type(value) is str else "scalar"
-        yield f'<div>{label}<span class="json-{kind}">{value if isinstance(value, _Number) else _text(value)}</span></div>'
+        text = value if isinstance(value, _Number) else _text(value)
+        yield f'<div>{label}<span class="json-{kind}">{text}</span></div>'
         return
     is_object = isinstance(value, _Members)
     opening, closing = "{}" if is_object else "[]"

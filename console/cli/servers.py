@@ -44,6 +44,12 @@ def _check_urls(_context: click.Context, _option: click.Parameter, urls: tuple[s
     return urls
 
 
+def _check_interval(_context: click.Context, _option: click.Parameter, seconds: float | None) -> float | None:
+    if seconds is not None and not 0 <= seconds <= 86_400:
+        raise click.BadParameter("Give a number of seconds from 0 to 86400.")
+    return seconds
+
+
 _server_options = options(
     option("--host", default="127.0.0.1", help="A loopback address to listen on."),
     option("--port", type=click.IntRange(0, 65535), default=8288, help="0 picks a free one."),
@@ -53,7 +59,8 @@ _server_options = options(
     option("--signing-key", help="Sign calls with this key, and require it of apps."),
     option(
         "--retry-interval",
-        type=click.FloatRange(0, 86_400),
+        type=float,
+        callback=_check_interval,
         metavar="SECONDS",
         help="Retry after this long instead of backing off.",
     ),
@@ -172,11 +179,12 @@ def _prepare_environment(chosen: ServerOptions) -> None:
 
 
 def _wait_until_ready(listener: socket.socket, supervisor: Supervisor) -> None:
+    host, port = listener.getsockname()[:2]
     deadline = time.monotonic() + _SECONDS_TO_START
     while time.monotonic() < deadline:
         for role in supervisor.stopped_roles():
             raise click.ClickException(f"The {role.name} process failed to start; its message is above.")
-        with suppress(OSError), closing(http.client.HTTPConnection(*listener.getsockname()[:2], timeout=2)) as web:
+        with suppress(OSError), closing(http.client.HTTPConnection(host, port, timeout=2)) as web:
             web.request("GET", "/health")
             if web.getresponse().status == 200:
                 return

@@ -1,6 +1,7 @@
 """The console from a terminal: `stepwell runs` and `stepwell send`. They work with or without a running server."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -145,7 +146,7 @@ def send(name: str, payload: str, **target: Any) -> None:
         from events.payloads import InvalidJSON, to_text
 
         try:
-            text = to_text(click.get_binary_stream("stdin").read() if payload == "-" else os.fsencode(payload))
+            text = to_text(sys.stdin.buffer.read() if payload == "-" else os.fsencode(payload))
         except InvalidJSON as error:
             raise click.ClickException(f"The payload is {error}.") from None
         click.echo(send_typed_event(environment, name, text, Event.Origin.COMMAND_LINE))

@@ -32,7 +32,8 @@ def load_runs(ids: Collection[str], catalog: Catalog) -> dict[str, RunState]:
 
 def save_runs(runs: Collection[RunState]) -> list[Job]:
     """Write what has changed, and return the jobs that are now ready to be claimed."""
-    attempts, jobs, finished_jobs, waits, statuses, endings = [], [], [], [], [], []
+    attempts: list[Attempt] = []
+    jobs, finished_jobs, waits, statuses, endings = [], [], [], [], []
     for run in runs:
         changes, run.changes = run.changes, Changes()
         attempts += changes.attempts.values()

@@ -26,7 +26,7 @@ class Error:
     @classmethod
     def reported(cls, raw: Raw | bytes) -> Self:
         """An error from an app, which may have thrown any JSON value."""
-        is_object = memoryview(raw)[:1] == b"{"
+        is_object = payloads.is_object(raw)
         fields = msgspec.json.decode(raw, type=dict[str, Raw]) if is_object else {"message": Raw(bytes(raw))}
         name = _text(fields.get("name")) or "Error"
         message = _text(fields.get("message")) or _text(fields.get("error"))

@@ -55,7 +55,8 @@ def record_sync(
     error = payloads.storable(error)
     sync = environment.syncs.filter(url=url).order_by("id").last()
     if sync is None or sync.error != error or changes is not None:
-        sync = Sync(environment=environment, url=url, error=error, app=app or (sync and sync.app), **changes or {})
+        app = app or (sync.app if sync else None)
+        sync = Sync(environment=environment, url=url, error=error, app=app, **changes or {})
         if error:
             log.warning("Cannot sync: %s", error)
         elif app:

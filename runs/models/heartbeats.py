@@ -12,10 +12,10 @@ class Heartbeat(models.Model):
     role = models.TextField(primary_key=True)
     seen_at = models.DateTimeField()
 
-    @classmethod
-    def beat(cls, role: str) -> None:
-        beat = cls(role=role, seen_at=Now())
-        cls.objects.bulk_create([beat], update_conflicts=True, update_fields=["seen_at"], unique_fields=["role"])
+    @staticmethod
+    def beat(role: str) -> None:
+        beat = Heartbeat(role=role, seen_at=Now())
+        Heartbeat.objects.bulk_create([beat], update_conflicts=True, update_fields=["seen_at"], unique_fields=["role"])
 
     @classmethod
     def living_roles(cls) -> set[str]:

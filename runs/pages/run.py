@@ -58,6 +58,11 @@ class Pane:
         parts = {name: fields.get(name) for name in ("name", "message", "stack")}
         return {name: payloads.storable(part[:_ERROR_CHARACTERS]) for name, part in parts.items() if part}
 
+    @property
+    def stack_lines(self) -> list[str]:
+        # Python's ^^^ lines point at nothing once the line above has wrapped.
+        return [line for line in self.error.get("stack", "").splitlines() if line.strip(" ^~")]
+
 
 @requires_role(Role.VIEWER)
 @require_GET

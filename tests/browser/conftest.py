@@ -1,8 +1,13 @@
+import re
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.chromium import find_chromium
+
+# Tests make requests fail on purpose, and check what the page then says.
+FAILED_REQUEST = re.compile("Failed to load resource|htmx:(afterRequest|sendError)")
 
 expect.set_options(timeout=20_000)
 
@@ -21,7 +26,8 @@ def page(browser):
         page = context.new_page()
         page.on("pageerror", lambda error: problems.append(error))
         page.on(
-            "console", lambda line: line.type == "error" and "Failed to load" not in line.text and problems.append(line)
+            "console",
+            lambda line: line.type == "error" and not FAILED_REQUEST.match(line.text) and problems.append(line),
         )
         yield page
     assert problems == []
