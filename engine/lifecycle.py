@@ -25,7 +25,7 @@ class NewRun(msgspec.Struct, omit_defaults=True):
     id: str
     environment_id: int
     function_id: int
-    event_id: str
+    event_id: str | None
     queued_at: datetime
     scheduled_at: datetime | None = None
     replay_of_id: str | None = None

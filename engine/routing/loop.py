@@ -1,5 +1,6 @@
 """The router's asyncio shell."""
 
+import asyncio
 import time
 
 from db.thread import DatabaseThread
@@ -7,6 +8,8 @@ from engine.loops import Alarm, persist, plan_for_queues
 from engine.routing.passes import Passes
 
 _POLL_SECONDS = 1  # in case a notification was missed
+# A pass has a fixed cost. One event is routed at once, but a steady stream is left to gather for a moment.
+_STREAM_ITEMS, _GATHER_SECONDS = 4, 0.02
 
 
 class Router:
@@ -23,6 +26,11 @@ class Router:
             await persist(self._route, "route events")
 
     async def _route(self) -> None:
-        pause = await self._database.run(self._passes.route)
-        if pause != 0:
-            await self._alarm.wait_until(time.monotonic() + min(pause or _POLL_SECONDS, _POLL_SECONDS))
+        done = await self._database.run(self._passes.route)
+        if done is None:
+            seconds = await self._database.run(self._passes.seconds_until_a_wait_expires)
+            # A deadline that has passed belongs to an environment that another engine is routing.
+            pause = _POLL_SECONDS if seconds is None else min(max(seconds, _GATHER_SECONDS), _POLL_SECONDS)
+            await self._alarm.wait_until(time.monotonic() + pause)
+        elif done.items >= _STREAM_ITEMS and not done.more_remain:
+            await asyncio.sleep(_GATHER_SECONDS)

@@ -32,7 +32,7 @@ class Outcome(msgspec.Struct, omit_defaults=True):
 
 def trigger_functions(
     environment_id: int, arrivals: Sequence[tuple[StoredEvent, int | None]], catalog: Catalog
-) -> None:
+) -> list[NewRun]:
     """Each arrival is an event, with the one function that it invokes if it is an invocation."""
     judged: list[tuple[StoredEvent, Outcome]] = []
     for event, invoked in arrivals:
@@ -42,7 +42,7 @@ def trigger_functions(
         for function_id, triggers in catalog.listeners(environment_id, event.name).items():
             judged.append((event, Outcome(event.id, function_id, *judge(event, triggers))))
     if not judged:
-        return
+        return []
 
     starting = [(event, outcome) for event, outcome in judged if outcome.kind == "started"]
     for _, outcome in starting:
@@ -55,6 +55,7 @@ def trigger_functions(
     ]
     start_runs(runs, catalog.functions)
     sql.run("save_outcomes", outcomes=as_json(outcome for _, outcome in judged))
+    return runs
 
 
 def judge(event: StoredEvent, triggers: Sequence[Trigger]) -> tuple[str, str | None]:

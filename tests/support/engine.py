@@ -68,7 +68,7 @@ class Engine:
         return send_events(parse_events(body, self.environment.id, "event_api"))[0]
 
     def route(self):
-        while self.passes.route() == 0:
+        while self.passes.route():
             pass
 
     def claim(self):
