@@ -1,6 +1,7 @@
 """`dev` has no login, so it must answer this machine's programs and not the web pages open in its browser."""
 
 import ipaddress
+from functools import lru_cache
 
 from django.http.request import split_domain_port
 
@@ -15,6 +16,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+@lru_cache(maxsize=64)
 def refusal(host: str, origin: str | None) -> str | None:
     """Why a request with these Host and Origin headers may not be answered, if it may not."""
     name, _ = split_domain_port(host)

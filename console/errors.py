@@ -1,13 +1,22 @@
 """Errors as a short message: JSON for programs, a page for people."""
 
+from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import Resolver404
 
+from events.parsing import REQUEST_TOO_LARGE, TooLarge
 from ui.responses import json_error
 
 _FOR_PROGRAMS = ("/api/", "/v0/", "/v1/", "/fn/", "/health")
-_TITLES = {400: "Bad request", 403: "Not allowed", 404: "Not found", 500: "Something broke", 503: "Unavailable"}
+_TITLES = {
+    400: "Bad request",
+    403: "Not allowed",
+    404: "Not found",
+    413: "Too large",
+    500: "Something broke",
+    503: "Unavailable",
+}
 
 
 def respond(request: HttpRequest, status: int, message: str) -> HttpResponse:
@@ -17,6 +26,8 @@ def respond(request: HttpRequest, status: int, message: str) -> HttpResponse:
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, RequestDataTooBig):
+        return respond(request, TooLarge.status, REQUEST_TOO_LARGE)
     return respond(request, 400, str(exception))
 
 

@@ -14,6 +14,7 @@ urlpatterns = [
     path("health", views.health),
     path("fn/register", engine.register),
     path("v1/events/<event_id>/runs", engine.event_runs),
+    path("api/", views.api_root),
     path("api/", _api_urls),
     path("env/<slug:environment>/", views.home, name="home"),
     path("env/<slug:environment>/", include("runs.urls")),

@@ -38,6 +38,11 @@ def to_default_environment(request: HttpRequest) -> HttpResponse:
     return redirect(f"/env/{settings.DEFAULT_ENVIRONMENT}{request.get_full_path()}")
 
 
+@public
+def api_root(request: HttpRequest) -> HttpResponse:
+    return redirect("api:openapi-json")
+
+
 @requires_role(Role.VIEWER)
 def home(request: ScopedRequest) -> HttpResponse:
     return redirect("functions", request.environment.name)

@@ -13,8 +13,9 @@ from engine.lifecycle import Ending, NewRun, end_runs, start_runs
 from engine.models import Job
 from engine.sql import sql
 from events import payloads
+from events.actions import send_events
 from events.parsing import read_payload
-from events.store import NewEvent, store_events
+from events.store import NewEvent
 from runs.control import Control
 from runs.models import Function, Run, Source, Status
 
@@ -63,5 +64,4 @@ class EngineControl(Control):
             payloads.encode({**fields, "_inngest": {"fn_id": function.slug}}),
             only_function_id=function.id,
         )
-        store_events([event])
-        return event.id
+        return send_events([event])[0]

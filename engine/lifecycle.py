@@ -40,7 +40,9 @@ class Ending(msgspec.Struct, omit_defaults=True):
     error_type: str | None = None
     error_message: str | None = None
     failed_step: str | None = None
+    failed_step_key: str | None = None
     cancel_reason: str | None = None
+    cancel_event_id: str | None = None
     extra_active_ms: float | None = None  # a last call that no attempt records
 
 

@@ -11,7 +11,7 @@ from access.models import Key
 from db.thread import TRANSIENT_ERRORS, DatabaseThread
 from events.commits import GroupCommit
 from events.models import Event
-from events.parsing import MAX_REQUEST_BYTES, TooLarge, parse_events
+from events.parsing import MAX_REQUEST_BYTES, REQUEST_TOO_LARGE, TooLarge, parse_events
 from events.store import EventRefused
 
 Scope = Any
@@ -69,7 +69,7 @@ async def _read_body(receive: Receive) -> bytes:
         message = await receive()
         body += message.get("body", b"")
         if len(body) > MAX_REQUEST_BYTES:
-            raise TooLarge(f"The request is larger than the limit of {MAX_REQUEST_BYTES // 2**20} MiB.")
+            raise TooLarge(REQUEST_TOO_LARGE)
         if not message.get("more_body"):
             return bytes(body)
 

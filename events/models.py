@@ -76,6 +76,7 @@ class InboxItem(models.Model):
     only_function_id = models.IntegerField(null=True)  # set when the event invokes one function
     event = models.ForeignKey(Event, null=True, related_name="+", **UNCHECKED)
     ended_run_id = IdField(null=True)
+    error = models.TextField(null=True)  # why the router set it aside
 
     class Meta:
         db_table = "events_inbox"

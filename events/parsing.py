@@ -16,9 +16,9 @@ from events.store import EventRefused, NewEvent
 MAX_EVENT_BYTES = 3 * 2**20
 MAX_EVENTS = 5_000
 MAX_REQUEST_BYTES = 32 * 2**20
+REQUEST_TOO_LARGE = f"The request is larger than the limit of {MAX_REQUEST_BYTES // 2**20} MiB."
 MAX_NAME_LENGTH = 255
 _YEAR_1980, _YEAR_2100 = 315_532_800_000, 4_102_444_800_000
-_NULL = Raw(b"null")
 
 
 class TooLarge(EventRefused):
@@ -27,18 +27,21 @@ class TooLarge(EventRefused):
 
 class _Sent(msgspec.Struct):
     name: str = ""
-    data: Raw = _NULL
+    data: Raw = payloads.NULL
     id: str | None = None
     ts: int | None = None
     v: str | None = None
-    user: Raw = _NULL
-    meta: Raw = _NULL
+    user: Raw = payloads.NULL
+    meta: Raw = payloads.NULL
+
+
+_BODY = _Sent | list[_Sent]
 
 
 def parse_events(body: bytes, environment_id: int, origin: str, id_seed: str = "") -> list[NewEvent]:
     """All of the body's events or none: one bad event refuses the request."""
     try:
-        sent: _Sent | list[_Sent] = payloads.decode(payloads.to_text(body), _Sent | list[_Sent])  # type: ignore[arg-type]
+        sent: _Sent | list[_Sent] = payloads.decode(payloads.to_text(body), _BODY)  # type: ignore[arg-type]
     except payloads.InvalidJSON as error:
         raise EventRefused(f"The body is {error}.") from None
     batch = sent if isinstance(sent, list) else [sent]
@@ -84,7 +87,7 @@ def _check(sent: _Sent, event_id: str, environment_id: int, origin: str) -> NewE
 
     extras: dict[str, object] = {"v": sent.v} if sent.v else {}
     for field, value in (("user", sent.user), ("meta", sent.meta)):
-        if value != _NULL:
+        if value != payloads.NULL:
             _check_object(f'"{field}"', value)
             extras[field] = value
     return NewEvent(
@@ -100,12 +103,13 @@ def _check(sent: _Sent, event_id: str, environment_id: int, origin: str) -> NewE
 
 
 def _payload(data: Raw) -> str:
-    if data == _NULL:
+    if data == payloads.NULL:
         return "{}"
     _check_object('"data"', data)
     text = payloads.exact(data)
     # The engine's own key: a sender must not be able to pose as an invocation.
-    if "_inngest" in text and "_inngest" in (fields := msgspec.json.decode(data, type=dict[str, Raw])):
+    may_have_it = "_inngest" in text or "\\u" in text
+    if may_have_it and "_inngest" in (fields := msgspec.json.decode(data, type=dict[str, Raw])):
         del fields["_inngest"]
         return payloads.encode(fields)
     return text

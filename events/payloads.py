@@ -3,6 +3,8 @@
 import json
 import re
 import secrets
+from functools import cache
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,6 +12,7 @@ import msgspec
 T = TypeVar("T")
 
 MAX_DEPTH = 128
+NULL = msgspec.Raw(b"null")
 
 # msgspec refuses a lone surrogate even where it only slices. While it reads, this stands in for that escape's `\u`.
 _MASK = secrets.token_hex(12)
@@ -17,6 +20,12 @@ _MAYBE_UNSTORABLE = re.compile(r"\\u(?:d[89a-f]|0000)", re.IGNORECASE)
 # The first two branches step over an escaped backslash and a whole pair.
 _ESCAPES = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|\\u(?P<lone>d[89a-f][0-9a-f]{2})|(?P<nul>\\u0000)", re.IGNORECASE)
 _UNSTORABLE_CHARACTER = re.compile(f"[\0\ud800-\udfff]|{_MASK}....")
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+# An exponent or a fraction with more digits than `numeric` may be able to hold. The first two only rule it out quickly.
+_LONG_EXPONENT, _LONG_FRACTION = re.compile(r"[eE][-+]?\d{4,}+\s*+[]},]"), re.compile(r"\.\d{1000}")
+_LONG_NUMBERS = re.compile(
+    _STRING + r"|(?P<long>-?\d++(?:\.\d{1000,}+(?:[eE][-+]?\d++)?|[.\d]*+[eE][-+]?\d{4,}+))|[-+.\deE]++"
+)
 _MALFORMED_AT = re.compile(r"\(byte (\d+)\)")
 
 
@@ -41,10 +50,11 @@ def decode(text: str, shape: type[T]) -> T:
         text = _ESCAPES.sub(lambda found: _MASK + found["lone"] if found["lone"] else found[0], text)
     try:
         # Raw parts are only skimmed, so read everything once to find bad numbers and deep nesting.
-        value = msgspec.json.decode(text)
-        if _is_too_deep(value, text):
+        msgspec.json.decode(text)
+        if _is_too_deep(text):
             raise RecursionError
-        return msgspec.json.decode(text, type=shape)
+        value: T = _decoder(shape).decode(text)  # type: ignore[arg-type]
+        return value
     except RecursionError:
         raise InvalidJSON(f"nested more than {MAX_DEPTH} levels deep") from None
     except msgspec.ValidationError as error:
@@ -76,7 +86,9 @@ def storable(text: str) -> str:
 
 
 def queryable(text: str) -> str:
-    """JSON text that `jsonb` accepts."""
+    """The text of a JSON object in a form that `jsonb` accepts. A number that it may not hold becomes a string."""
+    if _LONG_EXPONENT.search(text) or _LONG_FRACTION.search(text):
+        text = _LONG_NUMBERS.sub(lambda found: f'"{found[0]}"' if found["long"] else found[0], text)
     return _replace_escapes(text, ("lone", "nul"))
 
 
@@ -90,18 +102,14 @@ def _replace_escapes(text: str, kinds: tuple[str, ...]) -> str:
     return _ESCAPES.sub(lambda found: "\\ufffd" if found.lastgroup in kinds else found[0], text)
 
 
-def _is_too_deep(value: Any, text: str) -> bool:
+def _is_too_deep(text: str) -> bool:
+    """Measured on the text: a decoded value has lost whatever a repeated key replaced."""
     if text.count("{") + text.count("[") <= MAX_DEPTH:
         return False
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            if type(parent) in (dict, list)
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) in (dict, list)
-        ]
-        if not level:
-            return False
-    return True
+    brackets = re.findall(r"[][{}]", re.sub(_STRING, "", text))
+    return max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0) > MAX_DEPTH
+
+
+@cache
+def _decoder(shape: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(shape)

@@ -1,4 +1,4 @@
-"""What an event did: its outcomes, its runs and the waits that it resumed."""
+"""What an event did: its outcomes, and the runs that it started, resumed and cancelled."""
 
 from dataclasses import dataclass
 
@@ -13,14 +13,19 @@ _MOST_SHOWN = 200
 @dataclass(frozen=True)
 class Effects:
     is_routed: bool
+    routing_error: str | None
     outcomes: list[Outcome]
     runs: list[Run]
     resumed: list[Attempt]
-    more_resumed: bool
+    cancelled: list[Run]
 
     @property
     def not_started(self) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.kind != Outcome.Kind.STARTED]
+
+    @property
+    def may_be_cut_short(self) -> bool:
+        return _MOST_SHOWN in (len(self.resumed), len(self.cancelled))
 
     @property
     def may_change(self) -> bool:
@@ -29,14 +34,14 @@ class Effects:
 
 def effects_of(event: Event) -> Effects:
     # Asked first: once the event has left the inbox, everything that routing writes is there to read.
-    is_routed = not InboxItem.objects.filter(environment=event.environment_id, event=event).exists()
-    resumed = list(Attempt.objects.filter(event=event).without_payloads().select_related("function")[: _MOST_SHOWN + 1])
+    unrouted = InboxItem.objects.filter(environment=event.environment_id, event=event).first()
     return Effects(
-        is_routed,
+        unrouted is None,
+        unrouted.error if unrouted else None,
         list(event.outcomes.select_related("function__app").order_by("function__key")),
         list(Run.objects.filter(event=event).for_table().order_by("queued_at", "id")),
-        resumed[:_MOST_SHOWN],
-        len(resumed) > _MOST_SHOWN,
+        list(Attempt.objects.filter(event=event).without_payloads().select_related("function")[:_MOST_SHOWN]),
+        list(Run.objects.filter(cancel_event=event).for_table()[:_MOST_SHOWN]),
     )
 
 

@@ -45,8 +45,6 @@ def gather_steps(run: Run, attempts: Iterable[Attempt]) -> list[Step]:
 
 def step_to_blame(run: Run, steps: list[Step]) -> Step | None:
     """The step whose error failed the run, or is holding it up."""
-    if run.status == Status.FAILED:
-        failed = [step for step in steps if step.latest.status == Status.FAILED]
-        same_error = [step for step in failed if step.latest.error_message == run.error_message]
-        return (same_error or failed or [None])[-1]  # type: ignore[list-item]
+    if run.failed_step_key:
+        return next((step for step in steps if step.latest.step_key == run.failed_step_key), None)
     return next((step for step in steps if step.latest.status == Status.RETRYING), None)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django import forms
@@ -34,8 +34,14 @@ class TimeRange:
 
 
 class _RangeForm(forms.Form):
+    range = TimeRange(None, None)
+
     def clean(self) -> None:
         last, since, until = (self.cleaned_data.get(name) for name in _RANGE_FIELDS)
+        for name, moment in (("since", since), ("until", until)):
+            if moment and not 1900 <= moment.year <= 9000:  # so that it exists in every time zone
+                raise forms.ValidationError({name: "Give a time between the years 1900 and 9000."})
+        since, until = (moment and moment.astimezone(UTC) for moment in (since, until))
         if last and (since or until):
             self.add_error("last", "Give either this or since and until, not both.")
         elif last and last != "all":

@@ -1,8 +1,9 @@
 """Paging by cursor, newest first, so that a page costs the same however deep it lies."""
 
 import base64
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -32,8 +33,8 @@ def keyset_page(queryset: QuerySet[Any], time_field: str, cursor: str | None, si
 
 
 def _read(cursor: str) -> tuple[datetime, str]:
-    try:
+    with suppress(ValueError):
         time, last_id = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=tuple[datetime, str])
-    except ValueError:
-        raise InvalidFilter(["cursor: This is not a cursor that Stepwell gave. Start from the first page."]) from None
-    return time, last_id
+        if time.utcoffset() == timedelta(0) and last_id.isprintable():
+            return time, last_id
+    raise InvalidFilter(["cursor: This is not a cursor that Stepwell gave. Start from the first page."])

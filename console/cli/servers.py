@@ -195,12 +195,16 @@ def _wait_until_ready(listener: socket.socket, supervisor: Supervisor) -> None:
 def _welcome(base_url: str, data_dir: Path, chosen: ServerOptions, with_shop: bool) -> str:
     from django.conf import settings
 
+    from ui.formats import public_url
+
     lines = ["", f"Stepwell is ready at {click.style(base_url, bold=True)}", ""]
     if with_shop:
         lines += ["An example shop is sending traffic. Open a failed payment and press Replay.", ""]
     lines += [f"To connect {'your own' if with_shop else 'an'} app, start it with INNGEST_DEV={settings.INNGEST_DEV}"]
     if chosen.sdk_url:
-        lines += [f"Its functions are picked up from {url} whenever it is running." for url in chosen.sdk_url]
+        lines += [
+            f"Its functions are picked up from {public_url(url)} whenever it is running." for url in chosen.sdk_url
+        ]
     else:
         lines += ["and give Stepwell its serve URL: stepwell dev -u http://127.0.0.1:8000/api/inngest"]
     where = "the database that you gave" if chosen.database_url else data_dir

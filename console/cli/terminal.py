@@ -51,6 +51,8 @@ def _open(data_dir: Path | None, database_url: str | None, environment: str) -> 
             yield found
         except (EventRefused, Http404, InvalidFilter, Refused) as error:
             raise click.ClickException(str(error)) from None
+        except UnicodeEncodeError as error:
+            raise click.ClickException(f"{error.object!a} is not valid {error.encoding.upper()} text.") from None
 
 
 @click.group()

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import islice
 
 from engine.dispatch.pauses import InvalidPause, plan_sleep, plan_wait
 from engine.dispatch.retries import RetryPolicy
@@ -145,7 +147,7 @@ class Settlement:
         elif job.step_key != DISCOVERY:
             _after_step(run, job, self.now)
         elif missed_a_result or len(run.saved) > saved_before:
-            self._go_on(self.now if missed_a_result else self.answer.ended_at)
+            self._go_on()
         else:
             run.drop_job(job)
 
@@ -167,7 +169,7 @@ class Settlement:
         if item.op == "Sleep":
             plan_sleep(item, job, attempt, self.now)
         elif item.op == "WaitForEvent":
-            run.changes.waits.append(plan_wait(item, job, attempt, self.job.due_at, self.now))
+            run.changes.waits.append(plan_wait(item, job, attempt, self._listening_since, self.now))
         else:
             job.attempt_key = item.id
         run.put_job(job)
@@ -197,13 +199,20 @@ class Settlement:
         job.attempt += 1
         return True
 
-    def _go_on(self, due_at: datetime) -> None:
+    def _go_on(self) -> None:
         """Keep the job and its lease for the next discovery, so that a run of plain steps never requeues."""
         job = self.job
-        job.due_at = due_at
+        job.due_at = self.answer.ended_at
         if job.attempt or job.losses or job.attempt_key or len(self.run.jobs) > 1:
             job.attempt, job.losses, job.attempt_key = 0, 0, None
             self.run.put_job(job)
+
+    @cached_property
+    def _listening_since(self) -> datetime:
+        """When the steps that this call knew of had ended: no retry or delay after that lets an event slip by."""
+        known = islice(self.run.saved, self.answer.steps_sent)
+        ends = [self.run.started_at, *(self.run.steps[key].ended_at for key in known)]
+        return max(filter(None, ends))
 
     def _timed(self, attempt: Attempt) -> Attempt:
         attempt.started_at, attempt.ended_at = self.answer.sent_at, self.answer.ended_at
@@ -250,5 +259,6 @@ def _fail_run(run: RunState, error: Error, attempt: Attempt) -> None:
         error=error.text,
         error_type=attempt.error_type,
         error_message=error.message,
+        failed_step_key=attempt.step_key,
         failed_step=None if attempt.kind == "function" else attempt.name,
     )

@@ -6,9 +6,10 @@ from engine.dispatch.state import Attempt, Job
 from engine.durations import parse_deadline
 from engine.expressions import ExpressionError, compile_expression
 from engine.lifecycle import NewWait
-from engine.limits import MAX_NAME_LENGTH, MAX_PAUSE
+from engine.limits import MAX_PAUSE
 from engine.protocol.replies import Operation
 from events import payloads
+from events.parsing import MAX_NAME_LENGTH
 
 
 class InvalidPause(Exception):
@@ -25,7 +26,6 @@ def plan_sleep(step: Operation, job: Job, attempt: Attempt, now: datetime) -> No
 
 
 def plan_wait(step: Operation, job: Job, attempt: Attempt, since: datetime, now: datetime) -> NewWait:
-    """`since` is when the call fell due, so that no event slips between the step before and this one."""
     event_name = step.option("event") or payloads.storable(step.name or "")
     if not 0 < len(event_name) <= MAX_NAME_LENGTH:
         raise InvalidPause(step, f"an event's name has 1 to {MAX_NAME_LENGTH} characters")

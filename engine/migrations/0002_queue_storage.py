@@ -1,4 +1,4 @@
-"""What the models cannot say: the sequence of lease generations, and how the queue tables are vacuumed."""
+"""What the models cannot say: lease generations, the function catalog's revision, and how the queue tables are vacuumed."""
 
 from django.db import migrations
 
@@ -12,6 +12,10 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.RunSQL("CREATE SEQUENCE engine_generation", "DROP SEQUENCE engine_generation"),
+        migrations.RunSQL(
+            "CREATE VIEW engine_revision AS SELECT coalesce(sum(revision), 0) AS revision FROM runs_app",
+            "DROP VIEW engine_revision",
+        ),
         *(
             migrations.RunSQL(f"ALTER TABLE {table} SET ({_BUSY})", migrations.RunSQL.noop)
             for table in ("engine_job", "engine_wait", "events_inbox")

@@ -6,8 +6,8 @@ from typing import Self
 import msgspec
 from msgspec import Raw
 
-from engine.limits import MAX_NAME_LENGTH
 from events import payloads
+from events.parsing import MAX_NAME_LENGTH
 
 _MESSAGE_LENGTH = 1_000
 

@@ -8,7 +8,8 @@ from yarl import URL
 
 from engine.durations import parse_deadline
 from engine.expressions import ExpressionError, compile_expression
-from engine.limits import MAX_NAME_LENGTH, MAX_RETRIES
+from engine.limits import MAX_RETRIES
+from events.parsing import MAX_NAME_LENGTH
 
 Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
 

@@ -8,12 +8,11 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from engine.limits import MAX_NAME_LENGTH
 from engine.protocol.errors import Error
 from engine.protocol.registration import Name
 from events import payloads
+from events.parsing import MAX_NAME_LENGTH
 
-_NULL = Raw(b"null")
 _EXCERPT_LENGTH = 300
 
 
@@ -23,8 +22,8 @@ class Operation(msgspec.Struct, rename="camel"):
     name: str | None = None
     display_name: str | None = None
     opts: dict[str, Raw] | None = None
-    data: Raw = _NULL
-    error: Raw = _NULL
+    data: Raw = payloads.NULL
+    error: Raw = payloads.NULL
 
     def __post_init__(self) -> None:
         self.id = payloads.storable(self.id)

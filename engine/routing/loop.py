@@ -5,7 +5,7 @@ import time
 
 from db.thread import DatabaseThread
 from engine.loops import Alarm, persist, plan_for_queues
-from engine.routing.passes import Passes
+from engine.routing.passes import Passes, retry_set_aside
 
 _POLL_SECONDS = 1  # in case a notification was missed
 # A pass has a fixed cost. One event is routed at once, but a steady stream is left to gather for a moment.
@@ -22,6 +22,7 @@ class Router:
         self._alarm.ring()
 
     async def run(self) -> None:
+        await persist(lambda: self._database.run(retry_set_aside), "retry the events that were set aside")
         while True:
             await persist(self._route, "route events")
 

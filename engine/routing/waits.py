@@ -71,8 +71,11 @@ class WaitMatcher:
             rows = sql.run("load_waits_by_key", environment_id=self._environment_id, keys=list(by_key))
             self._offer(by_key, [Wait(*row) for row in rows])
 
-    def arm(self, routed_until: datetime | None) -> None:
-        """Key the new waits, and offer them the events that were routed before they existed."""
+    def arm(self, routed_until: datetime | None) -> dict[str, datetime]:
+        """Key the new waits, and offer them the events that were routed before they existed.
+
+        Returns the names that they wait for, each with the earliest time that counts.
+        """
         waits = [Wait(*row) for row in sql.run("load_unarmed_waits", environment_id=self._environment_id)]
         by_name: dict[str, list[Wait]] = defaultdict(list)
         shapes: dict[str, set[Paths]] = defaultdict(set)
@@ -83,8 +86,8 @@ class WaitMatcher:
             by_name[wait.event_name].append(wait)
             shapes[wait.event_name].add(paths)
             self._armed.append({**vars(wait), "paths": json.dumps(paths)})
-        for name, waiting in by_name.items():
-            since = min(wait.since for wait in waiting)
+        awaited = {name: min(wait.since for wait in waiting) for name, waiting in by_name.items()}
+        for name, since in awaited.items():
             if routed_until is None or routed_until < since:
                 continue
             missed = Event.objects.filter(
@@ -93,7 +96,8 @@ class WaitMatcher:
             ids = iter(missed.order_by("received_at").values_list("id", flat=True))
             while events := load_events(islice(ids, _EVENTS_AT_ONCE)):
                 in_order = sorted(events.values(), key=lambda event: event.received_at)
-                self._offer(_events_by_key(in_order, shapes), waiting)
+                self._offer(_events_by_key(in_order, shapes), by_name[name])
+        return awaited
 
     def expire(self, until: datetime) -> None:
         expired = sql.run("load_expired_waits", environment_id=self._environment_id, until=until)
@@ -121,8 +125,10 @@ class WaitMatcher:
                 continue
             self._ended[wait.run_id, wait.step_key] = event.id
             if wait.cancels:
-                reason = f"Cancelled by the event {event.name} ({event.id})."
-                self._cancelled[wait.run_id] = Ending(wait.run_id, "cancelled", cancel_reason=reason)
+                reason = f"Cancelled by the event {event.name}."
+                self._cancelled[wait.run_id] = Ending(
+                    wait.run_id, "cancelled", cancel_reason=reason, cancel_event_id=event.id
+                )
 
 
 def _with_triggers(waits: Sequence[Wait]) -> Iterable[tuple[Wait, StoredEvent | None]]:

@@ -4,7 +4,7 @@ WITH head AS (
     SELECT place, sum(size) OVER (ORDER BY id) - size < %(bytes)s AS fits
     FROM (
         SELECT ctid AS place, id, size FROM events_inbox
-        WHERE environment_id = %(environment_id)s ORDER BY id LIMIT %(limit)s
+        WHERE environment_id = %(environment_id)s AND error IS NULL ORDER BY id LIMIT %(limit)s
     ) AS oldest
 ), taken AS (
     DELETE FROM events_inbox WHERE ctid = ANY(ARRAY(SELECT place FROM head WHERE fits))
@@ -12,5 +12,5 @@ WITH head AS (
 )
 SELECT event_id, only_function_id, ended_run_id,
        (SELECT count(*) = %(limit)s OR NOT bool_and(fits) FROM head),
-       (SELECT coalesce(sum(revision), 0) FROM runs_app)
+       (TABLE engine_revision)
 FROM taken ORDER BY id

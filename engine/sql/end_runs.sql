@@ -4,6 +4,7 @@ WITH ended AS (
     UPDATE runs_run AS run
     SET status = ending.status, output = ending.output, error = ending.error, error_type = ending.error_type,
         error_message = ending.error_message, failed_step = ending.failed_step, cancel_reason = ending.cancel_reason,
+        failed_step_key = ending.failed_step_key, cancel_event_id = ending.cancel_event_id,
         ended_at = statement_timestamp(),
         duration_ms = 1000 * date_part('epoch', statement_timestamp() - run.started_at),
         -- Steps that ran side by side count once.
@@ -16,7 +17,7 @@ WITH ended AS (
         ), 0) END
     FROM json_to_recordset(%(endings)s::json) AS ending (
         id text, status text, output text, error text, error_type text, error_message text, failed_step text,
-        cancel_reason text, extra_active_ms float8
+        failed_step_key text, cancel_reason text, cancel_event_id text, extra_active_ms float8
     )
     WHERE run.id = ending.id AND run.id = ANY(%(ids)s::text[]) AND run.ended_at IS NULL
     RETURNING run.id, run.environment_id

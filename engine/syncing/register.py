@@ -41,6 +41,9 @@ def register_app(environment: Environment, body: bytes, request_id: str = "") ->
             environment=environment, source=Source.ENGINE, name=registration.appname
         )
         changes = _replace_functions(app, registration, functions)
+        # A URL serves one app. One that had it before was renamed or replaced, and its calls could only fail.
+        for earlier in environment.apps.filter(source=Source.ENGINE, url=app.url).exclude(id=app.id):
+            _replace_functions(earlier, Registration(earlier.name, earlier.url, [], earlier.sdk), {})
         return record_sync(environment, registration.url, "", app, request_id, changes), changes is not None
 
 

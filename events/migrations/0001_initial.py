@@ -57,6 +57,7 @@ class Migration(migrations.Migration):
                 ("size", models.IntegerField(db_default=0)),
                 ("only_function_id", models.IntegerField(null=True)),
                 ("ended_run_id", db.fields.IdField(db_collation="C", null=True)),
+                ("error", models.TextField(null=True)),
                 (
                     "environment",
                     models.ForeignKey(

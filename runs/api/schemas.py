@@ -69,6 +69,7 @@ class RunDetailOut(RunOut):
     output: Exact
     error: Exact
     cancel_reason: str | None
+    cancel_event_id: str | None
     why: str | None = Field(description="What an open run is waiting for.")
     replays: list[str] = Field(alias="replay_ids")
     steps: list[StepOut]
@@ -95,6 +96,7 @@ class EventDetailOut(EventOut):
     ts: int
     data: Exact = Field(alias="payload")
     routed: bool = Field(alias="effects.is_routed", description="False while `outcomes` is not yet known.")
+    routing_error: str | None = Field(alias="effects.routing_error")
     outcomes: list[OutcomeOut] = Field(alias="effects.outcomes")
     runs: list[RunOut] = Field(alias="effects.runs")
 

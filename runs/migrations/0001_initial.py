@@ -117,10 +117,22 @@ class Migration(migrations.Migration):
                     django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), null=True, size=None),
                 ),
                 ("failed_step", models.TextField(null=True)),
+                ("failed_step_key", db.fields.IdField(db_collation="C", null=True)),
                 ("cancel_reason", models.TextField(null=True)),
                 ("external_id", models.TextField(null=True)),
                 ("external_status", models.TextField(null=True)),
                 ("incomplete", models.BooleanField(db_default=False)),
+                (
+                    "cancel_event",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="events.event",
+                    ),
+                ),
                 (
                     "environment",
                     models.ForeignKey(
@@ -428,6 +440,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(condition=models.Q(("parent__isnull", False)), fields=["parent"], name="run_by_parent"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("cancel_event__isnull", False)), fields=["cancel_event"], name="run_by_cancel_event"
+            ),
         ),
         migrations.AddIndex(
             model_name="run",

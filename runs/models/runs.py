@@ -83,8 +83,10 @@ class Run(Execution):
     source = models.TextField(choices=Source)
     event = models.ForeignKey(Event, null=True, related_name="runs", **UNCHECKED)
     more_event_ids = ArrayField(models.TextField(), null=True)  # the rest of a batch
-    failed_step = models.TextField(null=True)
+    failed_step = models.TextField(null=True)  # its name, for lists; null if the function's own code failed
+    failed_step_key = IdField(null=True)
     cancel_reason = models.TextField(null=True)
+    cancel_event = models.ForeignKey(Event, null=True, related_name="+", **UNCHECKED)
     replay_of = models.ForeignKey("self", null=True, related_name="replays", **UNCHECKED)
     original = models.ForeignKey("self", null=True, related_name="+", **UNCHECKED)  # first of a chain of replays
     parent = models.ForeignKey("self", null=True, related_name="children", **UNCHECKED)
@@ -107,6 +109,6 @@ class Run(Execution):
             models.Index(fields=["event"], name="run_by_event"),
             *(
                 models.Index(fields=[field], name=f"run_by_{field}", condition=Q(**{f"{field}__isnull": False}))
-                for field in ("replay_of", "original", "parent", "external_id")
+                for field in ("replay_of", "original", "parent", "cancel_event", "external_id")
             ),
         ]

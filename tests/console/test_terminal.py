@@ -41,6 +41,7 @@ def test_mistakes_are_named(server, data_dir):
     for arguments, cause in [
         (("runs", "show", "X", "--data-dir", server.data_dir), "There is no run with the id X in dev."),
         (("runs", "list", "--status", "faild", "--data-dir", server.data_dir), 'status: Unknown status "faild"'),
+        (("runs", "show", "\udcff", "--data-dir", server.data_dir), "'\\udcff' is not valid UTF-8 text."),
         (("send", "a", "{", "--data-dir", server.data_dir), "The payload is not valid JSON"),
         (("runs", "list", "--data-dir", data_dir), "There is no Stepwell data"),
     ]:

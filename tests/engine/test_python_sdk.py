@@ -211,7 +211,8 @@ def test_an_event_cancels_only_the_run_that_it_matches(app, server):
     voided, kept = (app.play("waiting", {"n": n})["run_id"] for n in range(2))
     void_id = app.send({"n": 0}, to="void")
     app.send(to="go-on")
-    assert void_id in server.run(voided, "cancelled")["cancel_reason"]
+    assert server.run(voided, "cancelled")["cancel_event_id"] == void_id
+    assert f"/runs/{voided}/" in server.http.get(f"/env/dev/events/{void_id}/").text
     server.run(kept, "completed")
     assert app.seen == [1]
 

@@ -1,10 +1,12 @@
 import json
 from datetime import timedelta
 
+from django.db import connection
 from django.db.models import F
 
 from access.models import Environment
 from engine.models import DedupeKey, Wait
+from engine.routing.passes import retry_set_aside
 from engine.tasks import forget_expired_event_ids
 from events.models import Event, InboxItem
 from runs.actions import cancel_runs
@@ -73,6 +75,37 @@ def test_a_wait_sees_an_event_that_was_routed_during_its_call(engine):
     engine.route()
     (call,) = engine.answer(call, [wait("w", "paid", SAME_ORDER)])
     assert sent(call)["steps"]["w"]["data"]["when"] == "during"
+
+
+def test_a_wait_sees_an_event_that_came_while_its_call_was_backing_off(engine):
+    (call,) = engine.answer(engine.start(), [ran("email")])
+    engine.send("confirmed")
+    (retry,) = engine.answer(call, b"deploying", 502)
+    (call,) = engine.answer(retry, [wait("w", "confirmed")])
+    assert sent(call)["steps"]["w"]["name"] == "confirmed"
+
+
+def test_a_wait_ignores_an_event_from_before_the_last_step_ended_even_after_a_reload(engine):
+    (call,) = engine.answer(engine.start(), [ran("a")])
+    engine.send("early")
+    (call,) = engine.answer(call, [ran("b")])
+    call.state = None
+    assert engine.answer(call, [wait("w", "early")]) == []
+
+
+def test_an_event_that_cannot_be_routed_is_set_aside_and_holds_up_no_other(client, engine):
+    engine.register(function())
+    before, poison, after = (engine.send() for _ in range(3))
+    with connection.cursor() as cursor:
+        cursor.execute(f"ALTER TABLE runs_run ADD CONSTRAINT fussy CHECK (event_id <> '{poison}')")
+        try:
+            engine.route()
+        finally:
+            cursor.execute("ALTER TABLE runs_run DROP CONSTRAINT fussy")
+    assert set(Run.objects.values_list("event", flat=True)) == {before, after}
+    assert "could not route this event" in client.get(f"/env/dev/events/{poison}/").text
+    retry_set_aside()
+    assert len(engine.claim()) == 3
 
 
 def test_the_next_wait_does_not_take_the_same_event_again(engine):
@@ -160,3 +193,13 @@ def test_a_run_can_wait_for_another_to_finish(engine):
     (child,) = engine.answer(child, [ran("a")])
     (parent,) = engine.answer(child, 42, 200)
     assert sent(parent)["steps"]["w"]["data"]["result"] == 42
+
+
+def test_the_first_wait_for_a_run_that_finished_during_its_call_is_resumed(engine):
+    engine.register(function(), function("child", on="child"))
+    engine.send(), engine.send("child")
+    parent, child = engine.claim()
+    engine.answer(child, b"[1e-20000]", 200)
+    (parent,) = engine.answer(parent, [wait("w", "inngest/function.finished")])
+    assert b'"result":[1e-20000]' in parent.body
+    assert len(internal_events()) == 1

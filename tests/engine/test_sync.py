@@ -47,6 +47,15 @@ def test_a_failed_sync_says_why_and_leaves_the_last_good_functions(client, envir
     assert cause in client.get("/env/dev/functions/").text
 
 
+def test_an_app_that_is_renamed_leaves_no_second_listener(client, engine):
+    for app in ("old", "new"):
+        body = registration(function(app=app), app=app, url="http://127.0.0.1:1/api/inngest")
+        client.post("/fn/register", body, content_type="application/json")
+    engine.send()
+    (call,) = engine.claim()
+    assert engine.run(call).function.app.name == "new"
+
+
 def test_malformed_json_is_refused(client, environment):
     response = client.post("/fn/register", "{", content_type="application/json")
     assert (response.status_code, response.json()["error"]) == (

@@ -8,6 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from ulid import ULID
 
+from db.fields import new_id
+from events.commits import store_requests
+from events.models import Event
+from events.store import NewEvent
+
 
 @pytest.fixture
 def name():
@@ -25,14 +30,17 @@ def test_events_are_stored_in_order_before_they_are_acknowledged(server, name):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_payload_is_kept_exactly(server, name, encoding):
-    data = '{"z": 12345678901234567890123, "a": [1e2, -0.0, 1.10], "z": "é \\u0000 \\ud83d \\\\ud83d \\ud83d\\ude00"}'
+    data = '{"z": 12345678901234567890123, "a": [1e2, -0.0, 1.10, 1e-99999, "1e-99999]"], '
+    data += '"z": "é \\u0000 \\ud83d \\\\ud83d \\ud83d\\ude00"}'
     body = f'{{"name": "{name}",\r\n "data": {data}}}\r\n'.encode(encoding)
     event_id = server.http.post("/e/test", content=body).json()["ids"][0]
     assert f'"data":{data},' in server.http.get(f"/api/events/{event_id}").text
 
 
-def test_a_sender_cannot_pose_as_the_engine(server, name):
-    event_id = server.send(name, {"_inngest": {"fn_id": "x"}, "kept": 1})
+@pytest.mark.parametrize("key", ["_inngest", "\\u005finngest"])
+def test_a_sender_cannot_pose_as_the_engine(server, name, key):
+    body = f'{{"name": "{name}", "data": {{"{key}": {{}}, "kept": 1}}}}'
+    event_id = server.http.post("/e/test", content=body).json()["ids"][0]
     assert server.get(f"events/{event_id}")["data"] == {"kept": 1}
 
 
@@ -42,7 +50,7 @@ def test_a_sender_cannot_pose_as_the_engine(server, name):
         ('{"name": "a", "data": {]}', 400, "not valid JSON"),
         ('{"name": "a", "data": {"x": NaN}}', 400, "NaN"),
         ('{"name": "a", "data": {"x": 1e999}}', 400, "out of range"),
-        ('{"name": "a", "data": {"x": 1e-99999}}', 400, "cannot be stored"),
+        ('{"name": "a", "data": {"x": ' + "[" * 200 + "]" * 200 + ', "x": 1}}', 400, "128 levels"),
         ('{"name": "a", "data": {"x": ' + "[" * 200 + "]" * 200 + "}}", 400, "128 levels"),
         ('{"name": "a", "data": {"x": ' + "[" * 99_000 + "]" * 99_000 + "}}", 400, "128 levels"),
         ('{"name": "a", "data": [1]}', 400, 'Event 2 of 2: "data" must be a JSON object'),
@@ -71,12 +79,22 @@ def test_a_wrong_key_is_refused(server, name):
     assert stored(server, name) == []
 
 
-def test_a_refused_request_takes_no_other_in_its_commit_with_it(server, name):
-    bodies = [f'{{"name": "{name}", "data": {{"n": {"1e-99999" if n % 5 == 0 else n}}}}}' for n in range(100)]
+def test_a_refused_request_takes_no_other_in_its_commit_with_it(environment):
+    requests = [[NewEvent(new_id(), environment.id, "a", "event_api", payload)] for payload in ("{}", "{", "{}")]
+    first, second, third = store_requests(requests)
+    assert (first, third, Event.objects.count()) == (None, None, 2)
+    assert "cannot be stored" in str(second)
+
+
+def test_requests_at_the_same_moment_each_get_their_own_ids(server, name):
     with ThreadPoolExecutor(20) as pool:
-        statuses = list(pool.map(lambda body: server.http.post("/e/test", content=body).status_code, bodies))
-    assert statuses == [400 if n % 5 == 0 else 200 for n in range(100)]
-    assert len(stored(server, name)) == 80
+        ids = list(pool.map(lambda number: server.send(name, {"n": number}), range(100)))
+    assert sorted(ids) == sorted(stored(server, name))
+
+
+def test_the_json_api_has_the_same_limit_on_a_request(server):
+    response = server.http.post("/api/events", content=" " * 33 * 2**20)
+    assert response.json() == {"error": "The request is larger than the limit of 32 MiB.", "status": 413}
 
 
 def test_a_retried_request_gets_the_same_ids_and_stores_nothing_twice(server, name):

@@ -25,8 +25,8 @@ def function(key="work", on="go", retries=1, app="shop", **config):
     return {"id": f"{app}-{key}", "name": key, "triggers": [{"event": on}], "steps": {"step": step}, **config}
 
 
-def registration(*functions, app="shop"):
-    return {"appName": app, "url": "http://127.0.0.1:1/api/inngest", "sdk": "py:v0.5.19", "functions": functions}
+def registration(*functions, app="shop", url=None):
+    return {"appName": app, "url": url or f"http://127.0.0.1:1/{app}", "sdk": "py:v0.5.19", "functions": functions}
 
 
 def ran(step, data=None):
