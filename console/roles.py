@@ -53,13 +53,14 @@ def worker() -> None:
     import django
     from celery import signals
     from celery.beat import EmbeddedService
-    from celery.exceptions import SecurityWarning
+    from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 
     os.environ["CELERY_SKIP_CHECKS"] = "1"
     django.setup()
     from console.celery import app, beat
 
     warnings.simplefilter("ignore", SecurityWarning)  # about root and pickle; messages here are JSON
+    warnings.simplefilter("ignore", CPendingDeprecationWarning)  # at each reconnection, about a setting already chosen
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Django's logging
 
     @signals.worker_ready.connect(weak=False)

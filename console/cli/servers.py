@@ -116,8 +116,8 @@ def _serve(chosen: ServerOptions, with_shop: bool) -> None:
         click.echo(_welcome(base_url, data_dir, chosen, with_shop))
         while True:
             time.sleep(0.5)
-            if embedded:
-                embedded.revive()
+            if embedded and embedded.revive():
+                click.echo("PostgreSQL had stopped, and has been started again.", err=True)
             supervisor.restart_stopped()
 
 
