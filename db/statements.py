@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 import psycopg
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connections
 
 Row = tuple[Any, ...]
 
@@ -17,7 +17,9 @@ class Statements:
         self._directory = Path(package_file).parent
 
     def run(self, name: str, /, **parameters: object) -> list[Row]:
-        database = connection.cursor().db
+        database = connections[DEFAULT_DB_ALIAS]
+        if database.connection is None:
+            database.ensure_connection()
         # Django's own cursors bind on the client, so PostgreSQL would plan every call afresh.
         with database.wrap_database_errors, psycopg.Cursor(database.connection) as cursor:
             cursor.execute(_read(self._directory, name), parameters, prepare=True, binary=True)
