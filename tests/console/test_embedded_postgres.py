@@ -18,17 +18,19 @@ from console.postgres.account import Account, is_root
 from tests.support.directories import scratch_directory
 
 OWNER = """
-import os, pathlib, signal, sys
+import os, pathlib, select, signal, sys
 from console.postgres import EmbeddedPostgres
 
-signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
+signal.signal(signal.SIGINT, lambda *_: os.write(1, b"interrupted\\n"))
 with EmbeddedPostgres(pathlib.Path(sys.argv[1])) as postgres:
     if os.fork() == 0:  # a child that outlives its parent
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         sys.stdin.read()
         os._exit(0)
     print(postgres.url, flush=True)
-    sys.stdin.read()
+    # In short waits: a signal that comes just before a blocking read is not handled until that read returns.
+    while not select.select([0], [], [], 0.05)[0]:
+        pass
 """
 
 
