@@ -6,13 +6,14 @@ from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 from django.views.decorators.csrf import csrf_exempt
 from django_htmx.middleware import HtmxDetails
 
 from access.keys import keyring
 from access.models import Environment, Key, Role
+from ui.responses import json_error
 
 View = Callable[..., HttpResponse]
 
@@ -51,7 +52,7 @@ def requires_signing_key(view: View) -> View:
         grant = keyring().grant(Key.Kind.SIGNING, bearer_token(request))
         if grant is None:
             message = "The signing key is missing or wrong. Set INNGEST_SIGNING_KEY to the key that Stepwell was given."
-            return JsonResponse({"error": message, "status": 401}, status=401)
+            return json_error(401, message)
         request.environment = grant.environment
         return view(request, **arguments)
 

@@ -5,7 +5,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import Resolver404
 
-from events.parsing import REQUEST_TOO_LARGE, TooLarge
+from events.limits import REQUEST_TOO_LARGE
+from events.parsing import TooLarge
 from ui.responses import json_error
 
 _FOR_PROGRAMS = ("/api/", "/v0/", "/v1/", "/fn/", "/health")

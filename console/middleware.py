@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
 from console.errors import respond
-from db.thread import TRANSIENT_ERRORS
+from db.errors import TRANSIENT_ERRORS, cause_of
 
 _POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
@@ -29,7 +29,7 @@ class GuardMiddleware(MiddlewareMixin):
         if isinstance(error, TRANSIENT_ERRORS):
             response = respond(request, 503, "The database is unavailable. Try again in a moment.")
             response._has_been_logged = True  # type: ignore[attr-defined]
-            log.warning("Cannot answer just now: %s", str(error).partition("\n")[0])
+            log.warning("Cannot answer just now: %s", cause_of(error))
             return response
         return None
 

@@ -8,6 +8,7 @@ import django_stubs_ext
 from psycopg.conninfo import conninfo_to_dict
 
 from console import paths, postgres
+from events.limits import MAX_REQUEST_BYTES
 
 django_stubs_ext.monkeypatch()
 
@@ -89,7 +90,7 @@ ALLOWED_HOSTS = ["*"]
 CSRF_COOKIE_NAME = "stepwell_csrf"
 CSRF_COOKIE_HTTPONLY = True
 CSRF_FAILURE_VIEW = "console.errors.stale_form"
-DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
+DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_REQUEST_BYTES
 
 TIME_ZONE = "UTC"
 USE_I18N = False

@@ -10,9 +10,10 @@ import click
 import psycopg
 
 from console import paths
+from console.postgres.binaries import OLDEST_MAJOR
+from db.errors import cause_of
 
 _MIGRATION_LOCK = 0x5354_4550
-_OLDEST_POSTGRESQL = 15
 
 
 def secret_key(data_dir: Path) -> str:
@@ -36,7 +37,7 @@ def django_on(database_url: str, **options: str) -> Iterator[None]:
     try:
         lock = psycopg.connect(database_url, autocommit=True, connect_timeout=10)
     except psycopg.OperationalError as error:
-        raise click.ClickException(f"Cannot connect to the database: {str(error).splitlines()[0]}") from None
+        raise click.ClickException(f"Cannot connect to the database: {cause_of(error)}") from None
     except psycopg.ProgrammingError:
         # Not quoted back, since it may hold a password.
         raise click.ClickException("The database URL should look like postgresql://user:password@host/name.") from None
@@ -56,7 +57,7 @@ def django_on(database_url: str, **options: str) -> Iterator[None]:
             try:
                 call_command("migrate", verbosity=0, skip_checks=True)
             except DatabaseError as error:
-                raise click.ClickException(f"Cannot set up the database: {str(error).splitlines()[0]}") from None
+                raise click.ClickException(f"Cannot set up the database: {cause_of(error)}") from None
         yield
     finally:
         connection.close()
@@ -64,7 +65,7 @@ def django_on(database_url: str, **options: str) -> Iterator[None]:
 
 
 def _check_server(server: psycopg.ConnectionInfo) -> None:
-    if (major := server.server_version // 10_000) < _OLDEST_POSTGRESQL:
-        raise click.ClickException(f"Stepwell needs PostgreSQL {_OLDEST_POSTGRESQL} or later; this server is {major}.")
+    if (major := server.server_version // 10_000) < OLDEST_MAJOR:
+        raise click.ClickException(f"Stepwell needs PostgreSQL {OLDEST_MAJOR} or later; this server is {major}.")
     if (encoding := server.parameter_status("server_encoding")) != "UTF8":
         raise click.ClickException(f"Stepwell needs a database in UTF8; this one is in {encoding}.")

@@ -5,12 +5,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
+
+from db.errors import TRANSIENT_ERRORS
 
 T = TypeVar("T")
-
-# The database is away or chose this transaction as a deadlock's victim: the same work can succeed later.
-TRANSIENT_ERRORS = (OperationalError, InterfaceError)
 
 
 class DatabaseThread:

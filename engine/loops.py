@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from django.db import connection
 
-from db.thread import TRANSIENT_ERRORS
+from db.errors import TRANSIENT_ERRORS, cause_of
 
 _PAUSE_SECONDS = 0.5
 
@@ -36,7 +36,7 @@ async def persist(work: Callable[[], Awaitable[object]], task: str) -> None:
     try:
         await work()
     except TRANSIENT_ERRORS as error:
-        log.warning("Cannot %s just now: %s", task, str(error).partition("\n")[0])
+        log.warning("Cannot %s just now: %s", task, cause_of(error))
         await asyncio.sleep(_PAUSE_SECONDS)
     except Exception:
         log.exception("Failed to %s", task)

@@ -5,6 +5,7 @@ from collections import deque
 
 from django.db import DataError, IntegrityError
 
+from db.errors import cause_of
 from db.thread import DatabaseThread
 from events.models import Event
 from events.store import EventRefused, NewEvent, store_events
@@ -58,7 +59,7 @@ def store_requests(requests: list[list[NewEvent]]) -> list[Exception | None]:
 
 def _refusal(events: list[NewEvent], error: Exception) -> EventRefused | None:
     if isinstance(error, DataError):
-        return EventRefused(f"The payload cannot be stored: {str(error).splitlines()[0]}.")
+        return EventRefused(f"The payload cannot be stored: {cause_of(error)}.")
     ids = [event.id for event in events]
     stored = Event.objects.filter(id__in=ids, environment=events[0].environment_id).values_list("id", "name", "payload")
     if set(stored) == {(event.id, event.name, event.payload) for event in events}:

@@ -8,10 +8,12 @@ import msgspec
 
 from access.keys import Keyring, keyring
 from access.models import Key
-from db.thread import TRANSIENT_ERRORS, DatabaseThread
+from db.errors import TRANSIENT_ERRORS
+from db.thread import DatabaseThread
 from events.commits import GroupCommit
+from events.limits import MAX_REQUEST_BYTES, REQUEST_TOO_LARGE
 from events.models import Event
-from events.parsing import MAX_REQUEST_BYTES, REQUEST_TOO_LARGE, TooLarge, parse_events
+from events.parsing import TooLarge, parse_events
 from events.store import EventRefused
 
 Scope = Any

@@ -11,13 +11,9 @@ from ulid import ULID
 
 from db.fields import new_id
 from events import payloads
+from events.limits import MAX_EVENT_BYTES, MAX_EVENTS, MAX_NAME_LENGTH
 from events.store import EventRefused, NewEvent
 
-MAX_EVENT_BYTES = 3 * 2**20
-MAX_EVENTS = 5_000
-MAX_REQUEST_BYTES = 32 * 2**20
-REQUEST_TOO_LARGE = f"The request is larger than the limit of {MAX_REQUEST_BYTES // 2**20} MiB."
-MAX_NAME_LENGTH = 255
 _YEAR_1980, _YEAR_2100 = 315_532_800_000, 4_102_444_800_000
 
 

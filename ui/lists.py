@@ -8,6 +8,7 @@ from django.shortcuts import render
 from django.utils.cache import patch_vary_headers
 
 from ui.filters import PRESETS, InvalidFilter, RangeFilterSet
+from ui.fragments import wants_fragment
 
 DEFAULT_LAST = "24h"
 
@@ -19,9 +20,8 @@ def render_list(
         context |= load()
     except InvalidFilter as error:
         context["problems"] = error.problems
-    is_fragment = "HX-Request" in request.headers and "HX-History-Restore-Request" not in request.headers
     context |= {"filters": filters, "presets": PRESETS, "rows_template": f"{folder}/_table.html"}
-    template = "components/_results.html" if is_fragment else f"{folder}/list.html"
+    template = "components/_results.html" if wants_fragment(request) else f"{folder}/list.html"
     response = render(request, template, context, status=400 if "problems" in context else 200)
     patch_vary_headers(response, ["HX-Request"])
     return response

@@ -19,6 +19,7 @@ from console.cli.options import database_options, option, options
 from console.supervisor import Role, Supervisor
 
 _SECONDS_TO_START = 120
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _DEMO_RETRY_INTERVAL = 1.0
 
 
@@ -87,7 +88,7 @@ def demo(**given: Any) -> None:
 def _serve(chosen: ServerOptions, with_shop: bool) -> None:
     from console.startup import django_on, secret_key
 
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for stop in _STOP_SIGNALS:
         signal.signal(stop, _stop)
     data_dir = chosen.data_dir or postgres.home() / ("demo" if with_shop else "dev")
     with suppress(KeyboardInterrupt), ExitStack() as stack:
@@ -123,7 +124,7 @@ def _serve(chosen: ServerOptions, with_shop: bool) -> None:
 
 def _stop(*_: object) -> None:
     # Once: a second signal must not break into the orderly stop.
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for stop in _STOP_SIGNALS:
         signal.signal(stop, lambda *_: None)
     raise KeyboardInterrupt
 

@@ -15,7 +15,6 @@ from engine.protocol.replies import Failure, Operation, Operations, Reply, Retur
 from events import payloads
 from events.store import StoredEvent
 
-_MILLISECOND = timedelta(milliseconds=1)
 _RESULTS = {"StepRun", "StepError", "StepFailed"}
 _PLANS = {"StepPlanned", "Sleep", "WaitForEvent"}
 _LOST = Error.of("AttemptLost", "The engine stopped before the app answered, so the outcome is unknown.")
@@ -29,6 +28,10 @@ class Answer:
     steps_sent: int
     sent_at: datetime
     ended_at: datetime
+
+    @property
+    def duration_ms(self) -> float:
+        return (self.ended_at - self.sent_at) / timedelta(milliseconds=1)
 
 
 def begin_call(run: RunState, job: Job, now: datetime) -> None:
@@ -89,7 +92,7 @@ class Settlement:
             attempt = self._timed(_current_attempt(run, self.job))
             attempt.status, attempt.output = "completed", output
         else:
-            ending.extra_active_ms = (self.answer.ended_at - self.answer.sent_at) / _MILLISECOND
+            ending.extra_active_ms = self.answer.duration_ms
 
     def _fail(self, failure: Failure) -> None:
         run, error = self.run, failure.error
@@ -216,7 +219,7 @@ class Settlement:
 
     def _timed(self, attempt: Attempt) -> Attempt:
         attempt.started_at, attempt.ended_at = self.answer.sent_at, self.answer.ended_at
-        attempt.duration_ms = (attempt.ended_at - attempt.started_at) / _MILLISECOND
+        attempt.duration_ms = self.answer.duration_ms
         return attempt
 
 

@@ -9,7 +9,7 @@ from engine.lifecycle import NewWait
 from engine.limits import MAX_PAUSE
 from engine.protocol.replies import Operation
 from events import payloads
-from events.parsing import MAX_NAME_LENGTH
+from events.limits import MAX_NAME_LENGTH
 
 
 class InvalidPause(Exception):

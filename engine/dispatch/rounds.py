@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from django.db import transaction
 
 from access.keys import keyring
-from db.thread import TRANSIENT_ERRORS
+from db.errors import TRANSIENT_ERRORS
 from engine.catalog import CatalogCache
 from engine.dispatch.calls import Call, Clock, prepare_call
 from engine.dispatch.decisions import Answer, Settlement, begin_call, end_pause, lose_call

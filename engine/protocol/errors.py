@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw
 
 from events import payloads
-from events.parsing import MAX_NAME_LENGTH
+from events.limits import MAX_NAME_LENGTH
 
 _MESSAGE_LENGTH = 1_000
 

@@ -9,7 +9,7 @@ from yarl import URL
 from engine.durations import parse_deadline
 from engine.expressions import ExpressionError, compile_expression
 from engine.limits import MAX_RETRIES
-from events.parsing import MAX_NAME_LENGTH
+from events.limits import MAX_NAME_LENGTH
 
 Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
 
@@ -123,8 +123,9 @@ def unapplied_options(sent: dict[str, Any], config: FunctionConfig) -> list[str]
 
 
 def _check_expression(source: str | None) -> None:
+    if not source:
+        return
     try:
-        if source:
-            compile_expression(source)
+        compile_expression(source)
     except ExpressionError as error:
-        raise ValueError(f"the expression `{source[:200] if source else ''}` is invalid: {error}") from None
+        raise ValueError(f"the expression `{source[:200]}` is invalid: {error}") from None

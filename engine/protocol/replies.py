@@ -11,7 +11,7 @@ from msgspec import Raw
 from engine.protocol.errors import Error
 from engine.protocol.registration import Name
 from events import payloads
-from events.parsing import MAX_NAME_LENGTH
+from events.limits import MAX_NAME_LENGTH
 
 _EXCERPT_LENGTH = 300
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from db.thread import TRANSIENT_ERRORS
+from db.errors import TRANSIENT_ERRORS
 from engine.catalog import Catalog, CatalogCache
 from engine.routing import announcements
 from engine.routing.triggers import trigger_functions

@@ -6,6 +6,7 @@ from django.views.decorators.http import require_GET
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from runs.models import Sync
+from ui.fragments import wants_fragment
 
 _SYNCS_SHOWN = 30
 
@@ -20,4 +21,4 @@ def app_list(request: ScopedRequest) -> HttpResponse:
         "syncs": syncs.select_related("app").order_by("-id")[:_SYNCS_SHOWN],
         "failing_syncs": syncs.failing(),
     }
-    return render(request, "apps/_content.html" if request.htmx else "apps/list.html", context)
+    return render(request, "apps/_content.html" if wants_fragment(request) else "apps/list.html", context)

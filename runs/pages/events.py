@@ -17,6 +17,7 @@ from events.store import EventRefused
 from runs.effects import effects_of, with_runs
 from runs.lookups import get_event
 from runs.models import Function
+from ui.fragments import wants_fragment
 from ui.lists import DEFAULT_LAST, render_list
 from ui.paging import keyset_page
 from ui.responses import json_download
@@ -45,7 +46,7 @@ def event_page(request: ScopedRequest, event_id: str) -> HttpResponse:
         # An invocation starts exactly one run, which is what the person came to see.
         url = reverse("run", args=[request.environment.name, effects.runs[0].id])
         return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
-    template = "events/_effects.html" if request.htmx else "events/detail.html"
+    template = "events/_effects.html" if wants_fragment(request) else "events/detail.html"
     return render(request, template, {"event": event, "effects": effects})
 
 
