@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+SDKS := $(foreach major,3 4,tests/typescript/v$(major)/node_modules/.installed)
 
 .PHONY: help setup dev demo test lint fmt bench
 
@@ -15,7 +16,7 @@ dev: .venv/.app ## Run Stepwell; pass options as ARGS="-u http://127.0.0.1:8000/
 demo: .venv/.app ## Run Stepwell with the example shop and live traffic
 	@exec $(BIN)/stepwell demo $(ARGS)
 
-test: .venv/.dev ## Run the tests, on a real PostgreSQL and a real Chromium
+test: .venv/.dev $(SDKS) ## Run the tests, on a real PostgreSQL, Chromium and Node
 	$(BIN)/python -m tests.support.chromium
 	$(BIN)/pytest $(ARGS)
 
@@ -43,4 +44,9 @@ $(BIN)/uv:
 
 .venv/.dev .venv/.bench: .venv/.%: .venv/.app
 	$(INSTALL) --group $*
+	@touch $@
+
+%/node_modules/.installed: %/package.json
+	@command -v npm > /dev/null || { echo "The tests need Node.js 20 or later, with npm."; exit 1; }
+	cd $* && npm install --silent --no-audit --no-fund --no-package-lock --ignore-scripts
 	@touch $@

@@ -17,6 +17,8 @@ from ui.responses import json_error
 
 View = Callable[..., HttpResponse]
 
+WRONG_SIGNING_KEY = "The signing key is missing or wrong. Set INNGEST_SIGNING_KEY to the key that Stepwell was given."
+
 
 class ScopedRequest(HttpRequest):
     """A request that has passed its access rule."""
@@ -51,8 +53,7 @@ def requires_signing_key(view: View) -> View:
     def guarded(request: ScopedRequest, **arguments: Any) -> HttpResponse:
         grant = keyring().grant(Key.Kind.SIGNING, bearer_token(request))
         if grant is None:
-            message = "The signing key is missing or wrong. Set INNGEST_SIGNING_KEY to the key that Stepwell was given."
-            return json_error(401, message)
+            return json_error(401, WRONG_SIGNING_KEY)
         request.environment = grant.environment
         return view(request, **arguments)
 

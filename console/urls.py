@@ -3,7 +3,6 @@ from django.urls import include, path, re_path
 from access.rules import declare
 from console import errors, views
 from console.api import api
-from engine import views as engine
 
 _api_urls = api.urls
 for _pattern in _api_urls[0]:
@@ -12,8 +11,7 @@ for _pattern in _api_urls[0]:
 
 urlpatterns = [
     path("health", views.health),
-    path("fn/register", engine.register),
-    path("v1/events/<event_id>/runs", engine.event_runs),
+    path("", include("engine.rest.urls")),
     path("api/", views.api_root),
     path("api/", _api_urls),
     path("env/<slug:environment>/", views.home, name="home"),

@@ -1,7 +1,10 @@
+from django.db import DataError, IntegrityError
+
 from access.models import Environment
-from events.commits import store_requests
+from db.errors import cause_of
+from events.models import Event
 from events.parsing import parse_typed_event
-from events.store import NewEvent
+from events.store import EventRefused, NewEvent, store_events
 
 
 def send_events(events: list[NewEvent]) -> list[str]:
@@ -13,3 +16,24 @@ def send_events(events: list[NewEvent]) -> list[str]:
 
 def send_typed_event(environment: Environment, name: str, payload: str, origin: str) -> str:
     return send_events([parse_typed_event(name, payload, environment.id, origin)])[0]
+
+
+def store_requests(requests: list[list[NewEvent]]) -> list[Exception | None]:
+    """For each request, why it was refused, or None. A request that PostgreSQL refuses takes no other with it."""
+    try:
+        store_events([event for events in requests for event in events])
+    except (DataError, IntegrityError) as error:
+        if len(requests) > 1:
+            return [store_requests([events])[0] for events in requests]
+        return [_refusal(requests[0], error)]
+    return [None] * len(requests)
+
+
+def _refusal(events: list[NewEvent], error: Exception) -> EventRefused | None:
+    if isinstance(error, DataError):
+        return EventRefused(f"The payload cannot be stored: {cause_of(error)}.")
+    ids = [event.id for event in events]
+    stored = Event.objects.filter(id__in=ids, environment=events[0].environment_id).values_list("id", "name", "payload")
+    if set(stored) == {(event.id, event.name, event.payload) for event in events}:
+        return None  # an SDK's retry of a request that was committed
+    return EventRefused("The x-inngest-event-id-seed header was already used for other events.")

@@ -9,6 +9,7 @@ from tests.support.directories import scratch_directory
 from tests.support.engine import Engine
 from tests.support.sdk import SdkApp
 from tests.support.server import SIGNING_KEY, Server
+from tests.support.typescript import TypeScriptApp
 
 
 @pytest.fixture(scope="session")
@@ -44,6 +45,19 @@ def server():
 @pytest.fixture
 def app(server):
     with SdkApp(server) as running:
+        yield running
+
+
+@pytest.fixture(params=[4, 3], ids=["v4", "v3"])
+def ts(server, request):
+    """Each major version of the TypeScript SDK in turn."""
+    with TypeScriptApp(server, request.param) as running:
+        yield running
+
+
+@pytest.fixture
+def ts4(server):
+    with TypeScriptApp(server, 4) as running:
         yield running
 
 

@@ -17,7 +17,7 @@ from engine.http import ReplyTooLarge, describe, read_body
 from engine.loops import persist
 from engine.protocol.replies import excerpt
 from engine.protocol.signing import signature_headers
-from engine.syncing.register import record_sync
+from engine.syncing.history import record_sync
 from ui.formats import public_url
 
 _SECONDS_WHEN_SYNCED, _SECONDS_WHEN_FAILING = 5, 1

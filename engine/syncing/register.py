@@ -1,4 +1,4 @@
-"""Stores what an app has registered, and the result of each attempt."""
+"""Stores what an app has registered."""
 
 import logging
 from typing import Any
@@ -15,6 +15,7 @@ from engine.protocol.registration import (
     read_registration,
     unapplied_options,
 )
+from engine.syncing.history import record_sync
 from events import payloads
 from runs.models import App, Function, Source, Sync
 
@@ -45,28 +46,6 @@ def register_app(environment: Environment, body: bytes, request_id: str = "") ->
         for earlier in environment.apps.filter(source=Source.ENGINE, url=app.url).exclude(id=app.id):
             _replace_functions(earlier, Registration(earlier.name, earlier.url, [], earlier.sdk), {})
         return record_sync(environment, registration.url, "", app, request_id, changes), changes is not None
-
-
-def record_sync(
-    environment: Environment,
-    url: str,
-    error: str,
-    app: App | None = None,
-    request_id: str = "",
-    changes: dict[str, list[str]] | None = None,
-) -> Sync:
-    error = payloads.storable(error)
-    sync = environment.syncs.filter(url=url).order_by("id").last()
-    if sync is None or sync.error != error or changes is not None:
-        app = app or (sync.app if sync else None)
-        sync = Sync(environment=environment, url=url, error=error, app=app, **changes or {})
-        if error:
-            log.warning("Cannot sync: %s", error)
-        elif app:
-            log.info("Synced %s: %d functions", app.name, app.functions.filter(archived_at=None).count())
-    sync.request_id = request_id
-    sync.save()
-    return sync
 
 
 def _read_functions(registration: Registration) -> dict[str, Function]:

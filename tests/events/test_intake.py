@@ -9,7 +9,7 @@ import pytest
 from ulid import ULID
 
 from db.fields import new_id
-from events.commits import store_requests
+from events.actions import store_requests
 from events.models import Event
 from events.store import NewEvent
 

@@ -1,0 +1,46 @@
+"""Group commit: requests that arrive together share one transaction, and each learns its own fate."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from db.thread import DatabaseThread
+
+Request = TypeVar("Request")
+
+_ROWS_PER_COMMIT = 2_000
+_BYTES_PER_COMMIT = 16 * 2**20
+
+
+class GroupCommit(Generic[Request]):
+    def __init__(self, database: DatabaseThread, store: Callable[[list[Request]], list[Exception | None]]) -> None:
+        """`store` commits the requests and returns, for each, why it was refused, or None."""
+        self._database, self._store = database, store
+        self._waiting: deque[tuple[Request, int, int, asyncio.Future[Exception | None]]] = deque()
+        self._writer: asyncio.Task[None] | None = None
+
+    async def commit(self, request: Request, rows: int, size: int) -> None:
+        """Returns once the request is committed."""
+        result = asyncio.get_running_loop().create_future()
+        self._waiting.append((request, rows, size, result))
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write())
+        if error := await asyncio.shield(result):
+            raise error
+
+    async def _write(self) -> None:
+        while self._waiting:
+            requests, results, row_count, byte_count = [], [], 0, 0
+            while self._waiting and row_count < _ROWS_PER_COMMIT and byte_count < _BYTES_PER_COMMIT:
+                request, rows, size, result = self._waiting.popleft()
+                requests.append(request)
+                results.append(result)
+                row_count += rows
+                byte_count += size
+            try:
+                errors = await self._database.run(self._store, requests)
+            except Exception as error:
+                errors = [error] * len(requests)
+            for result, outcome in zip(results, errors, strict=True):
+                result.set_result(outcome)
