@@ -1,12 +1,32 @@
-"""`dev` has no login, so it must answer this machine's programs and not the web pages open in its browser."""
+"""Which web pages may call Stepwell.
+
+`dev` has no login, so it must answer this machine's programs and not the web pages open in its browser.
+"""
 
 import ipaddress
+from collections.abc import Awaitable, Callable
 from functools import lru_cache
+from typing import Any
 
+from django.conf import settings
 from django.http.request import split_domain_port
+
+from db.errors import TRANSIENT_ERRORS
+from db.thread import DatabaseThread
+
+Application = Callable[[Any, Any, Any], Awaitable[None]]
 
 # Docker Desktop forwards this name to the host's loopback; no web page can be served from it.
 _LOCAL_NAMES = {"localhost", "host.docker.internal"}
+_ANY_ORIGIN = (b"access-control-allow-origin", b"*")
+_PREFLIGHT_HEADERS = [
+    _ANY_ORIGIN,
+    (b"access-control-allow-methods", b"POST"),
+    (b"access-control-allow-headers", b"*, authorization"),  # the wildcard leaves that one out
+    (b"access-control-max-age", b"600"),
+]
+
+_database = DatabaseThread("origins")
 
 
 def is_loopback(host: str) -> bool:
@@ -25,3 +45,33 @@ def refusal(host: str, origin: str | None) -> str | None:
     if origin is not None and origin != f"http://{host}":
         return "Stepwell in dev mode does not take requests from other web pages."
     return None
+
+
+async def events_need_a_key() -> bool:
+    """Whether a page must know a key to send an event. False if that cannot be found out."""
+    if not settings.DEV_MODE:
+        return True
+    # The command line imports this module before Django has its models.
+    from access.keys import keyring
+    from access.models import Key
+
+    try:
+        return (await _database.run(keyring)).grant(Key.Kind.EVENT, "") is None
+    except TRANSIENT_ERRORS:
+        return False
+
+
+def for_any_origin(application: Application) -> Application:
+    """Answers CORS preflights, and lets the page read each reply, refusals too."""
+
+    async def answer(scope: Any, receive: Any, send: Any) -> None:
+        async def send_readable(message: Any) -> None:
+            await send(message | {"headers": [*message["headers"], _ANY_ORIGIN]} if "headers" in message else message)
+
+        if scope["method"] == "OPTIONS":
+            await send({"type": "http.response.start", "status": 204, "headers": _PREFLIGHT_HEADERS})
+            await send({"type": "http.response.body"})
+        else:
+            await application(scope, receive, send_readable)
+
+    return answer

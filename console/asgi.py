@@ -1,4 +1,4 @@
-"""The web role's application: the event API, and Django behind it."""
+"""The web role's application: the plain ASGI routes, and Django behind them."""
 
 import os
 
@@ -9,17 +9,42 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
 _django = get_asgi_application()
 
 from access import local  # noqa: E402
+from engine.realtime import hub, publishing, sockets, tokens  # noqa: E402
 from events import endpoint, intake  # noqa: E402
 
-_intake = intake.Intake()
+_hub = hub.Hub()
+_connect = sockets.Connect(_hub)
+_BY_PREFIX: list[tuple[str | tuple[str, ...], local.Application]] = [
+    (intake.PREFIX, intake.Intake()),
+]
+_BY_PATH: dict[str, local.Application] = {
+    "/v1/realtime/publish": publishing.Publish(_hub),
+    "/v1/realtime/token": tokens.IssueToken(),
+    sockets.PATH: _connect,
+}
 
 
 async def application(scope: endpoint.Scope, receive: endpoint.Receive, send: endpoint.Send) -> None:
-    if settings.DEV_MODE:
-        headers = dict(scope["headers"])
-        origin = headers[b"origin"].decode("latin-1") if b"origin" in headers else None
-        if refusal := local.refusal(headers.get(b"host", b"").decode("latin-1"), origin):
-            await endpoint.send_error(send, 403, refusal)
-            return
-    handler = _intake if scope["path"].startswith(intake.PREFIX) else _django
-    await handler(scope, receive, send)
+    headers = dict(scope["headers"])
+    origin = headers[b"origin"].decode("latin-1") if b"origin" in headers else None
+    # Any page may call these two, which do nothing without a token or a key that the page must have been given.
+    if scope["type"] == "websocket":
+        handler: local.Application = _connect
+        origin = None
+    elif origin is not None and scope["path"].startswith("/e/") and await local.events_need_a_key():
+        handler = local.for_any_origin(_route(scope["path"]))
+        origin = None
+    else:
+        handler = _route(scope["path"])
+
+    if settings.DEV_MODE and (refusal := local.refusal(headers.get(b"host", b"").decode("latin-1"), origin)):
+        await sockets.refuse(scope, send, 403, refusal)
+    else:
+        await handler(scope, receive, send)
+
+
+def _route(path: str) -> local.Application:
+    for prefix, handler in _BY_PREFIX:
+        if path.startswith(prefix):
+            return handler
+    return _BY_PATH.get(path, _django)

@@ -27,7 +27,10 @@ def web(listener_fd: str) -> None:
         application,
         loop="uvloop",
         http="httptools",
-        ws="none",
+        ws="websockets-sansio",
+        ws_ping_interval=15,
+        ws_max_size=16_384,  # subscribers have nothing to say
+        ws_per_message_deflate=False,  # it would compress each message once for every subscriber
         lifespan="off",
         access_log=False,  # an event key is part of its URL
         log_config=None,

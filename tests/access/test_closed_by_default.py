@@ -98,7 +98,7 @@ def test_dropping_the_option_drops_the_key(environment):
 
 
 @pytest.mark.parametrize("headers", [{"Origin": "http://localhost:3000"}, {"Origin": "null"}, {"Host": "rebound.test"}])
-@pytest.mark.parametrize("url", ["/e/test", "/api/events", "/fn/register"])
+@pytest.mark.parametrize("url", ["/api/events", "/fn/register", "/v1/realtime/token", "/v1/realtime/publish"])
 def test_a_web_page_cannot_drive_dev(server, url, headers):
     assert server.http.post(url, json={"name": "from-a-page"}, headers=headers).status_code == 403
     assert server.get("events", name="from-a-page")["items"] == []

@@ -1,0 +1,1 @@
+"""Live messages from apps to WebSocket subscribers, with no history."""
