@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 SDKS := $(foreach major,3 4,tests/typescript/v$(major)/node_modules/.installed)
+EXAMPLES := examples/approval/node_modules/.installed
 
 .PHONY: help setup dev demo test lint fmt bench
 
@@ -16,7 +17,7 @@ dev: .venv/.app ## Run Stepwell; pass options as ARGS="-u http://127.0.0.1:8000/
 demo: .venv/.app ## Run Stepwell with the example shop and live traffic
 	@exec $(BIN)/stepwell demo $(ARGS)
 
-test: .venv/.dev $(SDKS) ## Run the tests, on a real PostgreSQL, Chromium and Node
+test: .venv/.dev $(SDKS) $(EXAMPLES) ## Run the tests, on a real PostgreSQL, Chromium and Node
 	$(BIN)/python -m tests.support.chromium
 	$(BIN)/pytest $(ARGS)
 
