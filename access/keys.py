@@ -13,7 +13,7 @@ from django.db import transaction
 from access.models import Environment, Key, Role
 
 _SIGNING_PREFIX = re.compile(r"^signkey-\w+-")
-_KEYRING_SECONDS = 2
+KEYRING_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Keyring:
             dev = Environment.objects.get(name=settings.DEFAULT_ENVIRONMENT)
             given = {key.kind for key in keys if key.environment == dev}
             self._without_key = {kind: Grant(dev, Role.ADMIN) for kind in Key.Kind.values if kind not in given}
-        self._expires = time.monotonic() + _KEYRING_SECONDS
+        self._expires = time.monotonic() + KEYRING_SECONDS
 
     @property
     def is_fresh(self) -> bool:
@@ -51,7 +51,7 @@ class Keyring:
         else:
             forms = [presented]
         for form in forms:
-            if grant := self._grants.get(_digest(kind, form)):
+            if grant := self._grants.get(digest_of(kind, form)):
                 return grant
         return self._without_key.get(kind)
 
@@ -87,7 +87,7 @@ def add_key(environment: Environment, kind: str, secret: str, **fields: object) 
         secret = parse_signing_key(secret)
         fields["encrypted"] = _cipher().encrypt(secret.encode()).decode()
         secret = _bearer_hash(secret)
-    key = Key.objects.create(environment=environment, kind=kind, digest=_digest(kind, secret), **fields)
+    key = Key.objects.create(environment=environment, kind=kind, digest=digest_of(kind, secret), **fields)
     forget_keyring()
     return key
 
@@ -109,7 +109,7 @@ def _bearer_hash(secret: str) -> str:
     return hashlib.sha256(bytes.fromhex(secret)).hexdigest()
 
 
-def _digest(kind: str, secret: str) -> str:
+def digest_of(kind: str, secret: str) -> str:
     return hashlib.sha256(f"{kind}:{secret}".encode()).hexdigest()
 
 

@@ -12,7 +12,8 @@ from ninja.renderers import BaseRenderer
 from access.api import VIEWER
 from events.payloads import InvalidJSON
 from events.store import EventRefused
-from runs.api.routes import router
+from events.webhooks import api as webhooks
+from runs.api import routes
 from runs.control import Refused
 from ui.filters import InvalidFilter
 from ui.responses import json_error
@@ -26,7 +27,8 @@ class _ExactRenderer(BaseRenderer):
 
 
 api = NinjaAPI(title="Stepwell", urls_namespace="api", auth=VIEWER, renderer=_ExactRenderer(), docs_url=None)
-api.add_router("", router)
+api.add_router("", routes.router)
+api.add_router("", webhooks.router)
 
 
 def _refuse(status: int, request: HttpRequest, error: Any) -> HttpResponse:

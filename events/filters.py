@@ -8,6 +8,7 @@ from ui.filters import RangeFilterSet
 
 class EventFilter(RangeFilterSet):
     name = CharFilter(help_text="The event's whole name.")
+    webhook = CharFilter("webhook__label", help_text="The label of the webhook that the event came from.")
     q = CharFilter(method="filter_text", max_length=1000, help_text="An event id, or a whole value in the payload.")
 
     def __init__(self, data: QueryDict, environment: Environment, default_last: str = "") -> None:

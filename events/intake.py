@@ -1,14 +1,17 @@
-"""POST /e/<key>: the event API."""
+"""Where events come in: POST /e/<key>, the event API, and POST /hooks/<secret>, a webhook."""
 
 from access.models import Key
 from db.commits import GroupCommit
 from events.actions import store_requests
 from events.endpoint import Endpoint, Receive, Refusal, Scope, header, read_body
 from events.limits import MAX_REQUEST_BYTES, REQUEST_TOO_LARGE
-from events.models import Event
+from events.models import Event, Webhook
 from events.parsing import parse_events
+from events.webhooks.deliveries import parse_delivery
+from events.webhooks.secret_urls import WEBHOOK_PREFIX, directory
 
-PREFIX = "/e/"
+_EVENT_PREFIX = "/e/"
+PREFIX = (_EVENT_PREFIX, WEBHOOK_PREFIX)
 
 
 class Intake(Endpoint):
@@ -17,13 +20,29 @@ class Intake(Endpoint):
         self._commits = GroupCommit(self._database, store_requests)
 
     async def _answer(self, scope: Scope, receive: Receive) -> object:
-        grant = (await self._keyring()).grant(Key.Kind.EVENT, scope["path"].removeprefix(PREFIX))
-        if grant is None:
-            raise Refusal(401, "The event key is wrong. Set INNGEST_EVENT_KEY to the key that Stepwell was given.")
-        body = await read_body(receive, MAX_REQUEST_BYTES, REQUEST_TOO_LARGE)
-        seed = header(scope, b"x-inngest-event-id-seed")
-        events = parse_events(body, grant.environment.id, Event.Origin.EVENT_API.value, seed)
+        path = scope["path"]
+        if path.startswith(WEBHOOK_PREFIX):
+            webhook = await self._webhook(path.removeprefix(WEBHOOK_PREFIX).removesuffix("/"))
+            body = await read_body(receive, MAX_REQUEST_BYTES, REQUEST_TOO_LARGE)
+            events = [parse_delivery(body, webhook)]
+        else:
+            environment_id = await self._environment_id(path.removeprefix(_EVENT_PREFIX))
+            body = await read_body(receive, MAX_REQUEST_BYTES, REQUEST_TOO_LARGE)
+            seed = header(scope, b"x-inngest-event-id-seed")
+            events = parse_events(body, environment_id, Event.Origin.EVENT_API.value, seed)
         if events:
             await self._commits.commit(events, len(events), len(body))
         # The SDKs read the status from the body.
         return {"ids": [event.id for event in events], "status": 200}
+
+    async def _environment_id(self, event_key: str) -> int:
+        grant = (await self._keyring()).grant(Key.Kind.EVENT, event_key)
+        if grant is None:
+            raise Refusal(401, "The event key is wrong. Set INNGEST_EVENT_KEY to the key that Stepwell was given.")
+        return grant.environment.id
+
+    async def _webhook(self, secret: str) -> Webhook:
+        webhook = await directory.find(secret, self._database)
+        if webhook is None:
+            raise Refusal(404, "No webhook has this URL. It may have been replaced or deleted.")
+        return webhook

@@ -5,7 +5,7 @@ from typing import Self
 
 from django.contrib.postgres.indexes import GinIndex, OpClass
 from django.db import models
-from django.db.models import Func, Q, Value
+from django.db.models import Func, OuterRef, Q, Subquery, Value
 from django.db.models.functions import Cast
 
 from access.models import Environment
@@ -22,9 +22,40 @@ class Scalars(Func):
     output_field = models.JSONField()
 
 
+class WebhookQuerySet(models.QuerySet["Webhook"]):
+    def live(self) -> Self:
+        return self.filter(deleted_at=None)
+
+    def for_table(self) -> Self:
+        latest = Event.objects.filter(webhook=OuterRef("id")).order_by("-received_at").values("received_at")[:1]
+        return self.live().annotate(last_event_at=Subquery(latest)).order_by("label")
+
+
+class Webhook(models.Model):
+    """A secret URL that turns any JSON into an event. A deleted one keeps its row, which its events still name."""
+
+    id = models.AutoField(primary_key=True)
+    environment = models.ForeignKey(Environment, models.CASCADE, related_name="webhooks")
+    label = models.TextField()
+    event_name = models.TextField()
+    name_path = models.TextField(default="")
+    id_path = models.TextField(default="")
+    digest = models.TextField(unique=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    url_issued_at = models.DateTimeField()
+    deleted_at = models.DateTimeField(null=True)
+
+    objects = WebhookQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["environment", "label"], condition=Q(deleted_at=None), name="webhook_label")
+        ]
+
+
 class EventQuerySet(models.QuerySet["Event"]):
     def for_table(self) -> Self:
-        return self.defer("payload", "data", "extras")
+        return self.select_related("webhook").defer("payload", "data", "extras")
 
     def matching(self, text: str) -> Self:
         """Events with this id, or with this whole value somewhere in their payload."""
@@ -45,6 +76,7 @@ class Event(models.Model):
         JSON_API = "json_api", "JSON API"
         COMMAND_LINE = "command_line", "Command line"
         ENGINE = "engine", "Engine"
+        WEBHOOK = "webhook", "Webhook"
 
     id = IdField(primary_key=True)
     received_at = models.DateTimeField()
@@ -53,6 +85,7 @@ class Event(models.Model):
     duplicate = models.BooleanField(db_default=False)
     name = models.TextField()
     origin = models.TextField(choices=Origin)
+    webhook = models.ForeignKey(Webhook, null=True, related_name="events", **UNCHECKED)
     external_id = models.TextField(null=True)  # the sender's id, which deduplicates
     payload = models.TextField()  # `data` exactly as sent
     data = models.JSONField()  # the same, cleaned for queries
@@ -64,6 +97,9 @@ class Event(models.Model):
         indexes = [
             models.Index(fields=["environment", "received_at"], name="event_by_time"),
             models.Index(fields=["environment", "name", "received_at"], name="event_by_name"),
+            models.Index(
+                fields=["webhook", "received_at"], condition=Q(webhook__isnull=False), name="event_by_webhook"
+            ),
             GinIndex(OpClass(Scalars("data"), "jsonb_path_ops"), name="event_by_value"),
         ]
 

@@ -56,7 +56,21 @@ def parse_events(body: bytes, environment_id: int, origin: str, id_seed: str = "
 
 def parse_typed_event(name: str, data: str, environment_id: int, origin: str) -> NewEvent:
     """An event from a name and payload text that a person entered."""
-    return _check(_Sent(name, read_payload(data)), new_id(), environment_id, origin)
+    return make_event(name, read_payload(data), environment_id, origin)
+
+
+def make_event(name: str, data: Raw, environment_id: int, origin: str, external_id: str | None = None) -> NewEvent:
+    """An event from its parts, held to the event API's rules. `data` comes from `payloads.decode`."""
+    return _check(_Sent(name, data, external_id), new_id(), environment_id, origin)
+
+
+def check_name(name: str) -> None:
+    if not name.strip():
+        raise EventRefused('The event needs a "name".')
+    if len(name) > MAX_NAME_LENGTH:
+        raise EventRefused(f"The event name has {len(name):,} characters; the limit is {MAX_NAME_LENGTH}.")
+    if name.lower().startswith("inngest/"):
+        raise EventRefused('Event names that begin with "inngest/" are reserved for the engine.')
 
 
 def read_payload(text: str) -> Raw:
@@ -72,12 +86,7 @@ def read_payload(text: str) -> Raw:
 def _check(sent: _Sent, event_id: str, environment_id: int, origin: str) -> NewEvent:
     _check_size(len(sent.data) + len(sent.user) + len(sent.meta) + len(sent.id or "") + len(sent.v or ""))
     name = payloads.storable(sent.name)
-    if not name.strip():
-        raise EventRefused('The event needs a "name".')
-    if len(name) > MAX_NAME_LENGTH:
-        raise EventRefused(f"The event name has {len(name):,} characters; the limit is {MAX_NAME_LENGTH}.")
-    if name.lower().startswith("inngest/"):
-        raise EventRefused('Event names that begin with "inngest/" are reserved for the engine.')
+    check_name(name)
     if sent.ts and not _YEAR_1980 <= sent.ts <= _YEAR_2100:
         raise EventRefused('"ts" must be milliseconds since 1970, for a time between 1980 and 2100.')
 

@@ -29,6 +29,7 @@ class NewEvent(msgspec.Struct, omit_defaults=True):
     extras: str | None = None
     only_function_id: int | None = None
     cleaned: str | None = None  # the payload for `jsonb`, where the original will not do
+    webhook_id: int | None = None
 
     def __post_init__(self) -> None:
         if (cleaned := payloads.queryable(self.payload)) != self.payload:

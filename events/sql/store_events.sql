@@ -5,14 +5,16 @@ WITH sent AS (
     FROM ROWS FROM (
         json_to_recordset(%(events)s::json) AS (
             id text, environment_id int, name text, origin text, payload text,
-            external_id text, ts bigint, extras text, only_function_id int, cleaned text
+            external_id text, ts bigint, extras text, only_function_id int, cleaned text, webhook_id int
         )
     ) WITH ORDINALITY AS sent (
-        id, environment_id, name, origin, payload, external_id, ts, extras, only_function_id, cleaned, place
+        id, environment_id, name, origin, payload, external_id, ts, extras, only_function_id, cleaned, webhook_id, place
     )
 ), stored AS (
-    INSERT INTO events_event (id, environment_id, name, origin, external_id, received_at, ts, payload, data, extras)
-    SELECT id, environment_id, name, origin, external_id, received_at,
+    INSERT INTO events_event (
+        id, environment_id, name, origin, webhook_id, external_id, received_at, ts, payload, data, extras
+    )
+    SELECT id, environment_id, name, origin, webhook_id, external_id, received_at,
            coalesce(ts, floor(date_part('epoch', statement_timestamp()) * 1000)::bigint),
            payload, coalesce(cleaned, payload)::jsonb, extras
     FROM sent

@@ -111,7 +111,7 @@ def send(request: ScopedRequest) -> object:
 @router.get("events/{event_id}", response=schemas.EventDetailOut)
 def get_one_event(request: ScopedRequest, event_id: str) -> object:
     event = get_event(request.environment, event_id)
-    return SimpleNamespace(**vars(event), effects=effects_of(event))
+    return SimpleNamespace(**vars(event), webhook=event.webhook, effects=effects_of(event))
 
 
 def describe_run(environment: Environment, run_id: str) -> object:

@@ -80,6 +80,7 @@ class EventOut(Schema):
     event_name: str = Field(alias="name")
     created_at: datetime = Field(alias="received_at")
     origin: str
+    webhook: str | None = Field(None, alias="webhook.label", description="The label of the webhook that it came from.")
     duplicate: bool
 
 

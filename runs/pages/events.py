@@ -32,7 +32,8 @@ def event_list(request: ScopedRequest) -> HttpResponse:
         page = keyset_page(with_runs(filters.matches("cursor").for_table()), "received_at", request.GET.get("cursor"))
         return {"page": page, "any_at_all": bool(page.items) or filters.queryset.exists()}
 
-    return render_list(request, "events", filters, load)
+    labels = request.environment.webhooks.order_by("label").values_list("label", flat=True).distinct()
+    return render_list(request, "events", filters, load, webhook_labels=[] if wants_fragment(request) else list(labels))
 
 
 @requires_role(Role.VIEWER)
@@ -47,7 +48,7 @@ def event_page(request: ScopedRequest, event_id: str) -> HttpResponse:
         url = reverse("run", args=[request.environment.name, effects.runs[0].id])
         return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
     template = "events/_effects.html" if wants_fragment(request) else "events/detail.html"
-    return render(request, template, {"event": event, "effects": effects})
+    return render(request, template, {"event": event, "webhook": event.webhook, "effects": effects})
 
 
 @requires_role(Role.OPERATOR)

@@ -7,9 +7,17 @@ document.addEventListener("click", async ({ target }) => {
     setTimeout(() => copy.removeAttribute("data-copied"), 1200);
   }
   const opener = target.closest("[data-open-dialog]");
-  if (opener) document.getElementById(opener.dataset.openDialog).showModal();
+  if (opener) openDialog(opener.dataset);
   if (!target.closest("a, button") && getSelection().isCollapsed) target.closest("tr")?.querySelector("[data-row-link]")?.click();
 });
+
+/** The rows of a table share one dialog, so their buttons say where it posts and what it is about. */
+function openDialog({ openDialog: id, action, subject }) {
+  const dialog = document.getElementById(id);
+  if (action) dialog.querySelector("form").action = action;
+  if (subject) dialog.querySelector("[data-subject]").textContent = subject;
+  dialog.showModal();
+}
 
 document.addEventListener("submit", (event) => {
   const form = event.target;

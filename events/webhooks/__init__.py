@@ -1,0 +1,1 @@
+"""Secret URLs that turn any JSON POST into an event."""

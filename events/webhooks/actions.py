@@ -1,0 +1,43 @@
+from django.db import IntegrityError, transaction
+from django.http import Http404
+from django.utils import timezone
+
+from access.models import Environment
+from events.models import Webhook
+from events.webhooks.forms import WebhookForm
+from events.webhooks.secret_urls import directory, issue_url
+
+
+def get_webhook(environment: Environment, webhook_id: int) -> Webhook:
+    webhook = Webhook.objects.filter(environment=environment, id=webhook_id).for_table().first()
+    if webhook is None:
+        raise Http404(f"There is no webhook with the id {webhook_id} in {environment.name}.")
+    return webhook
+
+
+def create_webhook(environment: Environment, form: WebhookForm) -> tuple[Webhook, str] | None:
+    """The webhook and its URL, or None with the reasons in the form."""
+    if not form.is_valid():
+        return None
+    webhook = Webhook(environment=environment, **form.cleaned_data)
+    url = issue_url(webhook)
+    try:
+        with transaction.atomic():
+            webhook.save()
+    except IntegrityError:
+        form.add_error("label", "Another webhook has this label.")
+        return None
+    return webhook, url
+
+
+def replace_url(webhook: Webhook) -> str:
+    url = issue_url(webhook)
+    webhook.save(update_fields=["digest", "url_issued_at"])
+    directory.forget()
+    return url
+
+
+def delete_webhook(webhook: Webhook) -> None:
+    webhook.deleted_at = timezone.now()
+    webhook.save(update_fields=["deleted_at"])
+    directory.forget()
