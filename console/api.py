@@ -10,6 +10,7 @@ from ninja.errors import HttpError, ValidationError
 from ninja.renderers import BaseRenderer
 
 from access.api import VIEWER
+from engine.syncing import api as syncs
 from events.payloads import InvalidJSON
 from events.store import EventRefused
 from events.webhooks import api as webhooks
@@ -29,6 +30,7 @@ class _ExactRenderer(BaseRenderer):
 api = NinjaAPI(title="Stepwell", urls_namespace="api", auth=VIEWER, renderer=_ExactRenderer(), docs_url=None)
 api.add_router("", routes.router)
 api.add_router("", webhooks.router)
+api.add_router("", syncs.router)
 
 
 def _refuse(status: int, request: HttpRequest, error: Any) -> HttpResponse:

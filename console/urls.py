@@ -16,6 +16,7 @@ urlpatterns = [
     path("api/", _api_urls),
     path("env/<slug:environment>/", views.home, name="home"),
     path("env/<slug:environment>/events/webhooks/", include("events.webhooks.urls")),
+    path("env/<slug:environment>/apps/", include("engine.syncing.urls")),
     path("env/<slug:environment>/", include("runs.urls")),
     re_path(r"^(?:$|(?:functions|runs|events|apps)/)", views.to_default_environment),
 ]

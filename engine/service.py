@@ -1,4 +1,4 @@
-"""The engine role: a router, a dispatcher and the app pollers on one event loop."""
+"""The engine role: a router, a dispatcher and the app poller on one event loop."""
 
 import asyncio
 import random
@@ -16,7 +16,7 @@ from engine.expressions import compile_expression
 from engine.http import open_session
 from engine.loops import persist
 from engine.routing.loop import Router
-from engine.syncing.polling import AppPoller
+from engine.syncing.polling import Poller
 from runs.models import Heartbeat
 
 
@@ -32,7 +32,7 @@ async def serve() -> None:
             router.run(),
             _listen({"stepwell_inbox": router.wake, "stepwell_jobs": dispatcher.wake}),
             _beat(upkeep),
-            *(AppPoller(url, http, upkeep).run() for url in settings.SDK_URLS),
+            Poller(http, upkeep).run(),
         ]
         tasks = [group.create_task(loop) for loop in loops]
         await dispatcher.run()

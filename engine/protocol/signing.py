@@ -2,11 +2,15 @@
 
 import hmac
 import json
+from urllib.parse import parse_qsl
 
 import jcs
 import msgspec
 from jcs.ntoj import convert2Es6Format
 
+SIGNATURE = "x-inngest-signature"
+
+_MAX_SKEW_SECONDS = 300
 # Sorts bytes into kinds, so that substring searches can do what a regular expression does ten times more slowly:
 # a digit, what may come before a number, and the first byte of a character beyond U+FFFF.
 _KINDS = bytes.maketrans(b"123456789,[ \t\r\n-\xf1\xf2\xf3\xf4D", b"0" * 9 + b":" * 7 + b"\xf0" * 4 + b"d")
@@ -30,5 +34,19 @@ def canonical(body: bytes) -> bytes:
 def signature_headers(body: bytes, signing_key: str | None, unix_time: int) -> dict[str, str]:
     if signing_key is None:
         return {}
-    digest = hmac.new(signing_key.encode(), canonical(body) + b"%d" % unix_time, "sha256").hexdigest()
-    return {"x-inngest-signature": f"t={unix_time}&s={digest}"}
+    return {SIGNATURE: f"t={unix_time}&s={_digest(canonical(body), signing_key, unix_time)}"}
+
+
+def is_signed(reply: bytes, signature: str, signing_key: str, unix_time: int) -> bool:
+    """Whether an app that has the key signed this reply just now. Replies are signed as they are written."""
+    try:
+        parts = dict(parse_qsl(signature))
+        signed_at, digest = int(parts["t"]), parts["s"].encode()
+    except (KeyError, ValueError):
+        return False
+    expected = _digest(reply, signing_key, signed_at).encode()
+    return abs(unix_time - signed_at) <= _MAX_SKEW_SECONDS and hmac.compare_digest(digest, expected)
+
+
+def _digest(message: bytes, signing_key: str, unix_time: int) -> str:
+    return hmac.new(signing_key.encode(), message + b"%d" % unix_time, "sha256").hexdigest()

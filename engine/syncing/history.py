@@ -1,14 +1,26 @@
 """The record of each attempt to sync an app."""
 
 import logging
+import re
+
+from django.db import transaction
+from django.db.models.functions import Now
 
 from access.models import Environment
 from events import payloads
 from runs.models import App, Sync
 
+_REQUEST_IDS_KEPT = 10
+
 log = logging.getLogger(__name__)
 
 
+def serve_url(url: str) -> str:
+    """Without the `deployId` that a sync is asked with, which the TypeScript SDK takes for part of its address."""
+    return re.sub(r"[?&]deployId=[^&]*$", "", url)
+
+
+@transaction.atomic
 def record_sync(
     environment: Environment,
     url: str,
@@ -17,15 +29,19 @@ def record_sync(
     request_id: str = "",
     changes: dict[str, list[str]] | None = None,
 ) -> Sync:
-    error = payloads.storable(error)
-    sync = environment.syncs.filter(url=url).order_by("id").last()
-    if sync is None or sync.error != error or changes is not None:
-        app = app or (sync.app if sync else None)
+    url, error = serve_url(payloads.storable(url)), payloads.storable(error)
+    sync = environment.syncs.filter(url=url).select_for_update().order_by("id").last()
+    app = app or (sync.app if sync else None)
+    if sync and changes is None and not sync.is_removal and (sync.error, sync.app) == (error, app):
+        sync.count, sync.checked_at = sync.count + 1, Now()
+    else:
         sync = Sync(environment=environment, url=url, error=error, app=app, **changes or {})
         if error:
             log.warning("Cannot sync: %s", error)
         elif app:
             log.info("Synced %s: %d functions", app.name, app.functions.filter(archived_at=None).count())
-    sync.request_id = request_id
+    if request_id:
+        sync.request_ids = list(dict.fromkeys([request_id, *sync.request_ids]))[:_REQUEST_IDS_KEPT]
     sync.save()
+    sync.refresh_from_db(fields=["checked_at"])
     return sync

@@ -20,7 +20,7 @@ _SEAL_LENGTH = 12
 
 def issue_url(webhook: Webhook) -> str:
     """Give the webhook a new secret, for the caller to save. The URL cannot be had again."""
-    secret = _sealed(secrets.token_hex(20))
+    secret = _sealed(secrets.token_hex(16))
     webhook.digest, webhook.url_issued_at = digest_of(_KIND, secret), timezone.now()
     return f"{settings.BASE_URL}{WEBHOOK_PREFIX}{secret}"
 

@@ -1,10 +1,12 @@
 from datetime import timedelta
 from typing import Self
 
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models.functions import Now
 
 from access.models import Environment
+from ui.paging import Page
 
 
 class Source(models.TextChoices):
@@ -13,6 +15,13 @@ class Source(models.TextChoices):
     OTLP = "otlp", "OpenTelemetry"
     JAEGER = "jaeger", "Jaeger"
     JSON = "json", "Stepwell JSON"
+
+
+class AppQuerySet(models.QuerySet["App"]):
+    def with_functions(self) -> Self:
+        """Apps that have not been removed or replaced, each with its `function_count`."""
+        live = models.Count("functions", filter=models.Q(functions__archived_at=None))
+        return self.annotate(function_count=live).filter(function_count__gt=0)
 
 
 class App(models.Model):
@@ -24,8 +33,14 @@ class App(models.Model):
     sdk = models.TextField(default="")
     revision = models.IntegerField(default=0)  # raised by every change, so that engines know when to reload
 
+    objects = AppQuerySet.as_manager()
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["environment", "source", "name"], name="app_name")]
+
+    @property
+    def can_sync(self) -> bool:
+        return self.source == Source.ENGINE
 
 
 class FunctionQuerySet(models.QuerySet["Function"]):
@@ -51,23 +66,36 @@ class Function(models.Model):
 
 
 class SyncQuerySet(models.QuerySet["Sync"]):
+    def newest_per_url(self) -> Self:
+        return self.order_by("url", "-id").distinct("url")
+
+    def page(self, cursor: str, size: int) -> Page:
+        """Newest first. The cursor is the id of the last one already seen."""
+        if cursor and not (cursor.isdecimal() and len(cursor) < 19):
+            raise ValidationError("cursor: This is not the id of a sync. Start from the first page.")
+        older = self.filter(id__lt=int(cursor)) if cursor else self
+        syncs = list(older.select_related("app").order_by("-id")[: size + 1])
+        return Page(syncs[:size], str(syncs[size - 1].id) if len(syncs) > size else None)
+
     def failing(self) -> list["Sync"]:
         """For each URL tried within the last minute, its latest result if that is an error."""
         recent = self.filter(checked_at__gt=Now() - timedelta(minutes=1))
-        return [sync for sync in recent.select_related("app").order_by("url", "-id").distinct("url") if sync.error]
+        return [sync for sync in recent.select_related("app").newest_per_url() if sync.error]
 
 
 class Sync(models.Model):
-    """One result of asking an app for its functions. The same result again only moves `checked_at`."""
+    """One result of asking an app for its functions. The same result again raises `count` and moves `checked_at`."""
 
     environment = models.ForeignKey(Environment, models.CASCADE, related_name="syncs")
     app = models.ForeignKey(App, models.CASCADE, null=True, related_name="syncs")
-    url = models.TextField()
+    url = models.TextField()  # empty if the registration was too broken to name one
     error = models.TextField(default="")
     added = models.JSONField(default=list)
     removed = models.JSONField(default=list)
-    request_id = models.TextField(default="")  # lets whoever asked for the sync find its result
-    created_at = models.DateTimeField(auto_now_add=True)
-    checked_at = models.DateTimeField(auto_now=True)
+    is_removal = models.BooleanField(default=False)  # a person removed the app, and it was not asked
+    request_ids = models.JSONField(default=list)  # the latest few, so that whoever asked can find the result
+    count = models.IntegerField(default=1)
+    created_at = models.DateTimeField(db_default=Now())
+    checked_at = models.DateTimeField(db_default=Now())
 
     objects = SyncQuerySet.as_manager()

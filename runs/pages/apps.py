@@ -1,11 +1,12 @@
-from django.db.models import Count, Q
+from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
-from runs.models import Sync
+from runs.models import App, Sync
+from ui.formats import public_url
 from ui.fragments import wants_fragment
 
 _SYNCS_SHOWN = 30
@@ -14,11 +15,23 @@ _SYNCS_SHOWN = 30
 @requires_role(Role.VIEWER)
 @require_GET
 def app_list(request: ScopedRequest) -> HttpResponse:
+    return render_apps(request)
+
+
+def render_apps(request: ScopedRequest, typed_url: str = "", problem: str = "") -> HttpResponse:
+    """`?sync=` names the result of a sync that the person has just asked for."""
     syncs = Sync.objects.filter(environment=request.environment)
-    function_count = Count("functions", filter=Q(functions__archived_at=None))
+    apps = App.objects.filter(environment=request.environment).with_functions().order_by("name")
+    latest = {sync.app_id: sync for sync in syncs.order_by("app", "-checked_at").distinct("app")}
+    result_id = forms.IntegerField(required=False).clean(request.GET.get("sync"))
+    result = syncs.filter(id=result_id).select_related("app").first() if result_id else None
     context = {
-        "apps": request.environment.apps.annotate(function_count=function_count).order_by("name"),
-        "syncs": syncs.select_related("app").order_by("-id")[:_SYNCS_SHOWN],
-        "failing_syncs": syncs.failing(),
+        "apps": [(app, latest.get(app.id)) for app in apps],
+        "syncs": syncs.page(request.GET.get("cursor", ""), _SYNCS_SHOWN),
+        "failing_syncs": [sync for sync in syncs.failing() if sync != result],
+        "result": result,
+        "typed_url": public_url(result.url) if result and result.error else typed_url,
+        "problem": problem,
     }
-    return render(request, "apps/_content.html" if wants_fragment(request) else "apps/list.html", context)
+    template = "apps/_content.html" if wants_fragment(request) else "apps/list.html"
+    return render(request, template, context, status=400 if problem else 200)

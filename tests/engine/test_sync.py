@@ -1,6 +1,8 @@
 import pytest
+from django.db.models import F
 
-from runs.models import Function, Sync
+from engine.syncing.history import record_sync
+from runs.models import App, Function, Sync
 from tests.support.engine import function, registration
 from tests.support.sdk import SdkApp
 from tests.support.server import Server, free_port
@@ -93,3 +95,39 @@ def test_an_app_started_later_is_picked_up_and_each_failure_says_why(data_dir):
         assert "answered HTTP 404, but not as an Inngest SDK does" in page()
         assert "wants signed requests" in page()
         assert [item["app_id"] for item in server.get("functions")["items"]] == [app.id]
+
+
+def test_the_same_result_again_is_counted_with_its_first_and_last_time(client, environment):
+    for functions in [[function()]] * 2 + [[function(triggers=[{}])]] * 3 + [[function()]]:
+        register(client, *functions)
+    syncs = client.get("/api/syncs").json()["items"]
+    assert [(sync["count"], bool(sync["error"])) for sync in syncs] == [(1, False), (3, True), (2, False)]
+    assert Sync.objects.filter(checked_at__gt=F("created_at")).count() == 2
+    assert "3 times" in client.get("/env/dev/apps/").text
+
+
+def test_every_attempt_can_be_reached_by_paging(client, environment):
+    errors = [record_sync(environment, "", f"Error {number}.").error for number in range(60)][::-1]
+    first = client.get("/api/syncs").json()
+    second = client.get("/api/syncs", {"cursor": first["next"]}).json()
+    assert ([sync["error"] for sync in first["items"] + second["items"]], second["next"]) == (errors, None)
+    assert "Error 0." in client.get("/env/dev/apps/", {"cursor": first["next"]}).text
+    assert client.get("/api/syncs?cursor=x").status_code == client.get("/env/dev/apps/?cursor=x").status_code == 400
+
+
+def test_a_removed_app_starts_nothing_keeps_its_history_and_can_come_back(client, engine):
+    run = engine.finish(engine.start())
+    client.post(f"/env/dev/apps/{run.function.app_id}/remove/")
+    engine.send()
+    assert (engine.claim(), client.get(f"/api/runs/{run.id}").json()["status"]) == ([], "completed")
+    assert Sync.objects.latest("id").is_removal
+    register(client, function())
+    assert live_keys() == ["work"]
+
+
+def test_removing_a_replaced_app_spares_the_one_that_has_its_url(client, environment):
+    for app in ("old", "new"):
+        body = registration(function(app, app=app), app=app, url="http://127.0.0.1:1/api/inngest")
+        client.post("/fn/register", body, content_type="application/json")
+    assert client.post(f"/env/dev/apps/{App.objects.get(name='old').id}/remove/").status_code == 302
+    assert live_keys() == ["new"]

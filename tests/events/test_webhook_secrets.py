@@ -54,7 +54,7 @@ def test_wrong_and_revoked_secrets_cost_no_query_each(environment, find, clock, 
     clock.now += 2
     with django_assert_num_queries(2):
         for number in range(20):
-            assert [find(wrong) for wrong in (*secrets[:2], f"{number:052}", "", "é")] == [None] * 5
+            assert [find(wrong) for wrong in (*secrets[:2], f"{number:044}", "", "é")] == [None] * 5
             assert find(secrets[2]) == webhooks[2]
 
 

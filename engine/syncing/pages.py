@@ -1,0 +1,37 @@
+"""The buttons of the Apps page."""
+
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from access.models import Role
+from access.rules import ScopedRequest, requires_role
+from engine.syncing.actions import InvalidUrl, remove_app, sync_now
+from runs.models import App, Source
+from runs.pages.apps import render_apps
+
+
+@requires_role(Role.OPERATOR)
+@require_POST
+def sync(request: ScopedRequest, app_id: int | None = None) -> HttpResponse:
+    url = request.POST.get("url", "") if app_id is None else _get_app(request, app_id).url
+    try:
+        result = sync_now(request.environment, url)
+    except InvalidUrl as error:
+        return render_apps(request, typed_url=url, problem=str(error))
+    return redirect(reverse("apps", args=[request.environment.name], query={"sync": result.id}))
+
+
+@requires_role(Role.OPERATOR)
+@require_POST
+def remove(request: ScopedRequest, app_id: int) -> HttpResponse:
+    remove_app(_get_app(request, app_id))
+    return redirect("apps", request.environment.name)
+
+
+def _get_app(request: ScopedRequest, app_id: int) -> App:
+    app = request.environment.apps.filter(id=app_id, source=Source.ENGINE).first()
+    if app is None:
+        raise Http404(f"The engine has no app with the id {app_id} in {request.environment.name}.")
+    return app
