@@ -1,16 +1,15 @@
 """Storing keys, and finding the environment that a presented key opens."""
 
-import base64
 import hashlib
 import re
 import time
 from dataclasses import dataclass
 
-from cryptography.fernet import Fernet
 from django.conf import settings
 from django.db import transaction
 
 from access.models import Environment, Key, Role
+from access.secrets import decrypt, encrypt
 
 _SIGNING_PREFIX = re.compile(r"^signkey-\w+-")
 KEYRING_SECONDS = 2
@@ -28,9 +27,7 @@ class Keyring:
     def __init__(self) -> None:
         keys = list(Key.objects.select_related("environment").order_by("created_at"))
         self._grants = {key.digest: Grant(key.environment, key.role) for key in keys}
-        self._signing_keys = {
-            key.environment_id: _cipher().decrypt(key.encrypted).decode() for key in keys if key.encrypted
-        }
+        self._signing_keys = {key.environment_id: decrypt(key.encrypted) for key in keys if key.encrypted}
         self._without_key: dict[str, Grant] = {}
         if settings.DEV_MODE:
             # `dev` asks for a kind of key only once it has been given one.
@@ -85,7 +82,7 @@ def parse_signing_key(key: str) -> str:
 def add_key(environment: Environment, kind: str, secret: str, **fields: object) -> Key:
     if kind == Key.Kind.SIGNING:
         secret = parse_signing_key(secret)
-        fields["encrypted"] = _cipher().encrypt(secret.encode()).decode()
+        fields["encrypted"] = encrypt(secret)
         secret = _bearer_hash(secret)
     key = Key.objects.create(environment=environment, kind=kind, digest=digest_of(kind, secret), **fields)
     forget_keyring()
@@ -111,7 +108,3 @@ def _bearer_hash(secret: str) -> str:
 
 def digest_of(kind: str, secret: str) -> str:
     return hashlib.sha256(f"{kind}:{secret}".encode()).hexdigest()
-
-
-def _cipher() -> Fernet:
-    return Fernet(base64.urlsafe_b64encode(hashlib.sha256(f"keys:{settings.SECRET_KEY}".encode()).digest()))

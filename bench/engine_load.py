@@ -34,7 +34,8 @@ PADDING = "x" * 200
 class App:
     """One function whose steps return at once, or after ``step_ms``."""
 
-    def __init__(self, steps: int, step_ms: int) -> None:
+    def __init__(self, steps: int, step_ms: int, config: dict[str, object]) -> None:
+        self.config = config
         self.name = f"load-{uuid.uuid4().hex[:8]}"
         self.event = f"{self.name}/order.placed"
         self.step_ids = [hashlib.sha1(f"step-{n}".encode()).hexdigest() for n in range(steps)]
@@ -73,12 +74,13 @@ class App:
             "name": "work",
             "triggers": [{"event": self.event}],
             "steps": {"step": {"id": "step", "name": "step", "runtime": runtime}},
+            **self.config,
         }
         return {"url": url, "deployType": "ping", "appName": self.name, "sdk": SDK, "v": "0.1", "functions": [function]}
 
 
 async def measure(args: argparse.Namespace) -> dict[str, object]:
-    app = App(args.steps, args.step_ms)
+    app = App(args.steps, args.step_ms, args.config)
     listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
     runner = web.ServerRunner(web.Server(app.handle, access_log=None))
     await runner.setup()
@@ -140,6 +142,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=2000, help="runs, or events in intake mode")
     parser.add_argument("--steps", type=int, default=3)
     parser.add_argument("--step-ms", type=int, default=0, help="how long each step takes")
+    parser.add_argument("--config", type=json.loads, default={}, help="the function's flow control, as JSON")
     parser.add_argument("--batch", type=int, default=100, help="events in one request")
     parser.add_argument("--senders", type=int, default=16, help="requests in flight")
     parser.add_argument("--timeout", type=float, default=300)

@@ -9,13 +9,16 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
 _django = get_asgi_application()
 
 from access import local  # noqa: E402
+from engine.dispatch import checkpoints  # noqa: E402
 from engine.realtime import hub, publishing, sockets, tokens  # noqa: E402
 from events import endpoint, intake  # noqa: E402
+from events.webhooks.secret_urls import WEBHOOK_PREFIX  # noqa: E402
 
 _hub = hub.Hub()
 _connect = sockets.Connect(_hub)
 _BY_PREFIX: list[tuple[str | tuple[str, ...], local.Application]] = [
     (intake.PREFIX, intake.Intake()),
+    (checkpoints.PREFIX, checkpoints.CheckpointEndpoint()),
 ]
 _BY_PATH: dict[str, local.Application] = {
     "/v1/realtime/publish": publishing.Publish(_hub),
@@ -37,7 +40,9 @@ async def application(scope: endpoint.Scope, receive: endpoint.Receive, send: en
     else:
         handler = _route(scope["path"])
 
-    if settings.DEV_MODE and (refusal := local.refusal(headers.get(b"host", b"").decode("latin-1"), origin)):
+    # A webhook's URL is its secret, and in development it is usually reached through a tunnel.
+    is_guarded = settings.DEV_MODE and not scope["path"].startswith(WEBHOOK_PREFIX)
+    if is_guarded and (refusal := local.refusal(headers.get(b"host", b"").decode("latin-1"), origin)):
         await sockets.refuse(scope, send, 403, refusal)
     else:
         await handler(scope, receive, send)

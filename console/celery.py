@@ -18,6 +18,6 @@ app.conf.beat_schedule = {
     task: {"task": task, "schedule": every, "options": {"expires": 4 * every.total_seconds()}}
     for task, every in {
         "console.celery.beat": Heartbeat.INTERVAL,
-        "engine.tasks.forget_expired_event_ids": timedelta(minutes=10),
+        "engine.tasks.forget_full_buckets": timedelta(minutes=10),
     }.items()
 }

@@ -9,7 +9,7 @@ from events.limits import REQUEST_TOO_LARGE
 from events.parsing import TooLarge
 from ui.responses import json_error
 
-_FOR_PROGRAMS = ("/api/", "/v0/", "/v1/", "/fn/", "/health")
+_FOR_PROGRAMS = ("/api/", "/v0/", "/v1/", "/fn/", "/invoke/", "/health")
 _TITLES = {
     400: "Bad request",
     403: "Not allowed",

@@ -12,10 +12,11 @@ class EngineConfig(AppConfig):
         from runs.control import register
 
         register(EngineControl())
-        post_save.connect(_add_router, sender="access.Environment")
+        post_save.connect(_add_lock_rows, sender="access.Environment")
 
 
-def _add_router(instance: Any, **_: object) -> None:
-    from engine.models import Router
+def _add_lock_rows(instance: Any, **_: object) -> None:
+    from engine.models import Gatekeeper, Router
 
     Router.objects.get_or_create(environment=instance)
+    Gatekeeper.objects.get_or_create(id=1)

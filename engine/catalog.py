@@ -4,10 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 
-import msgspec
 from yarl import URL
 
-from engine.protocol.registration import CancelRule, FunctionConfig, Trigger
+from engine.flow.rules import GateRules
+from engine.protocol.dialects import Dialect, dialect_of
+from engine.protocol.flow import FlowOptions
+from engine.protocol.registration import CancelRule, Trigger, read_function
 from runs.models import Function, Source
 
 
@@ -15,37 +17,50 @@ from runs.models import Function, Source
 class EngineFunction:
     id: int
     environment_id: int
+    app_id: int
     slug: str
     url: URL  # of a discovery call
     max_attempts: int
     triggers: list[Trigger]
     cancel_rules: list[CancelRule]
-    is_python: bool
+    flow: FlowOptions
+    gates: GateRules
+    is_archived: bool
+    dialect: Dialect
 
     @classmethod
     def of(cls, function: Function) -> "EngineFunction":
-        config = msgspec.convert(function.config, FunctionConfig)
+        config, app = read_function(function.config), function.app
         return cls(
             id=function.id,
-            environment_id=function.app.environment_id,
+            environment_id=app.environment_id,
+            app_id=app.id,
             slug=function.slug,
             url=URL(config.url).update_query(stepId="step"),
             max_attempts=config.max_attempts,
             triggers=[] if function.archived_at else config.triggers or [],
             cancel_rules=config.cancel or [],
-            is_python="py:" in function.app.sdk,
+            flow=config,
+            gates=GateRules(function.id, app.environment_id, config),
+            is_archived=function.archived_at is not None,
+            dialect=dialect_of(app.sdk),
         )
 
 
 class Catalog:
-    def __init__(self) -> None:
+    def __init__(self, revision: int) -> None:
+        self.revision = revision
         stored = Function.objects.filter(app__source=Source.ENGINE).select_related("app").order_by("id")
         self.functions = {function.id: EngineFunction.of(function) for function in stored}
+        self._by_slug = {(one.environment_id, one.slug): one for one in self.functions.values() if not one.is_archived}
         self._triggers: dict[tuple[int, str], list[tuple[int, Trigger]]] = defaultdict(list)
         for function in self.functions.values():
             for trigger in function.triggers:
                 if trigger.event:
                     self._triggers[function.environment_id, trigger.event].append((function.id, trigger))
+
+    def find(self, environment_id: int, slug: str) -> EngineFunction | None:
+        return self._by_slug.get((environment_id, slug))
 
     def listeners(self, environment_id: int, event_name: str) -> dict[int, list[Trigger]]:
         """The functions that listen to this name, each with those of its triggers that do."""
@@ -58,13 +73,13 @@ class Catalog:
 
 class CatalogCache:
     def __init__(self) -> None:
-        self._loaded: tuple[int, Catalog] | None = None
+        self._loaded: Catalog | None = None
 
     def at(self, revision: int) -> Catalog:
         """`revision` is the sum of every app's, read in the caller's transaction."""
-        if self._loaded is None or self._loaded[0] != revision:
-            self._loaded = revision, Catalog()
-        return self._loaded[1]
+        if self._loaded is None or self._loaded.revision != revision:
+            self._loaded = Catalog(revision)
+        return self._loaded
 
 
 @lru_cache(maxsize=4096)

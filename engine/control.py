@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 
-import msgspec
-from django.db.models import Count
+from django.db.models import Count, Q
 from django.db.models.functions import Now
 
 from access.models import Environment
 from db.fields import new_id
 from engine.catalog import EngineFunction
-from engine.lifecycle import Ending, NewRun, end_runs, start_runs
-from engine.models import Job
+from engine.flow.keys import BadKey, singleton_name
+from engine.invocations import invocation
+from engine.lifecycle import Ending, NewRun, RunRow, end_runs, start_runs
+from engine.models import Job, Lane
+from engine.names import NameClaim, take_names
 from engine.sql import sql
-from events import payloads
 from events.actions import send_events
 from events.parsing import read_payload
-from events.store import NewEvent
-from runs.control import Control
+from events.store import load_events
+from runs.control import Control, Refused
 from runs.models import Function, Run, Source, Status
 
 
@@ -30,38 +31,43 @@ class EngineControl(Control):
         return None
 
     def backlog(self, environment: Environment) -> dict[int, int]:
-        due = Job.objects.filter(state="ready", due_at__lte=Now(), run__environment=environment)
-        return dict(due.values_list("run__function").annotate(Count("run")))
+        queued = Q(state__in=("fresh", "ready")) | Q(state="timed", rank__lte=Now())
+        due = Job.objects.filter(queued | Q(lane__isnull=False), function__app__environment=environment)
+        return dict(due.values_list("function").annotate(Count("function")))
 
-    def replay(self, runs: Sequence[Run]) -> dict[str, str]:
+    def why_held(self, run: Run) -> str | None:
+        lanes = Lane.objects.filter(id__in=Job.objects.filter(run=run, lane__isnull=False).values("lane"))
+        if (lane := lanes.first()) is None:
+            return None
+        if lane.gate == lane.throttle:
+            return "It waits its turn under the function's throttle."
+        return "It waits for a free slot under the function's concurrency limit."
+
+    def replay(self, runs: Sequence[Run]) -> dict[str, str | Refused]:
+        """A replay passes by the controls that would drop it, but waits its turn and respects a singleton."""
         now = sql.run("read_clock")[0][0]
-        replays = {
-            run.id: NewRun(
-                new_id(),
-                run.environment_id,
-                run.function_id,
-                run.event_id,
-                queued_at=now,
-                replay_of_id=run.id,
-                original_id=run.original_id or run.id,
-            )
-            for run in runs
-        }
-        functions = Function.objects.filter(id__in={run.function_id for run in runs}).select_related("app")
-        start_runs(list(replays.values()), {function.id: EngineFunction.of(function) for function in functions})
-        return {run_id: replay.id for run_id, replay in replays.items()}
+        stored = Function.objects.filter(id__in={run.function_id for run in runs}).select_related("app")
+        functions = {function.id: EngineFunction.of(function) for function in stored}
+        events = load_events({run.event_ids[0] for run in runs})
+        replays, claims = {}, []
+        for run in runs:
+            function, event = functions[run.function_id], events[run.event_ids[0]]
+            row = RunRow(new_id(), run.environment_id, function.id, event.id, now, more_event_ids=run.more_event_ids)
+            row.replay_of_id, row.original_id = run.id, run.original_id or run.id
+            replay = replays[run.id] = NewRun.of(row, function, event)
+            try:
+                if name := singleton_name(function.id, function.flow, event):
+                    claims.append(NameClaim(name, row.id))
+            except BadKey as bad_key:
+                replay.error = bad_key.error
+        refused = {claim.run_id for claim in take_names(claims)}
+        start_runs([replay for replay in replays.values() if replay.row.id not in refused])
+        busy = Refused("Another run with the same singleton key is open. Cancel it or let it end first.")
+        return {run_id: busy if replay.row.id in refused else replay.row.id for run_id, replay in replays.items()}
 
     def cancel(self, runs: Sequence[Run], reason: str) -> None:
         end_runs([Ending(run.id, Status.CANCELLED, cancel_reason=reason) for run in runs])
 
     def invoke(self, function: Function, payload: str, origin: str) -> str:
-        fields = msgspec.json.decode(read_payload(payload), type=dict[str, msgspec.Raw])
-        event = NewEvent(
-            new_id(),
-            function.app.environment_id,
-            "inngest/function.invoked",
-            origin,
-            payloads.encode({**fields, "_inngest": {"fn_id": function.slug}}),
-            only_function_id=function.id,
-        )
+        event = invocation(function.app.environment_id, function.id, function.slug, read_payload(payload), origin)
         return send_events([event])[0]

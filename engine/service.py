@@ -5,11 +5,13 @@ import random
 import signal
 from collections.abc import Callable
 
-import psycopg
 from django.conf import settings
-from django.db import connection
 
+from db.listening import listen
 from db.thread import DatabaseThread
+from engine.addresses import AddressRule
+from engine.dispatch.calls import Clients
+from engine.dispatch.gateways import open_gateway_session
 from engine.dispatch.loop import Dispatcher
 from engine.dispatch.retries import RetryPolicy
 from engine.expressions import compile_expression
@@ -23,10 +25,10 @@ from runs.models import Heartbeat
 async def serve() -> None:
     """Runs until SIGTERM."""
     compile_expression("true")  # builds the parser now, which would otherwise stall the first run that needs it
-    upkeep = DatabaseThread("upkeep")
-    async with open_session() as http, asyncio.TaskGroup() as group:
+    upkeep, addresses = DatabaseThread("upkeep"), AddressRule(settings.GATEWAY_ALLOW)
+    async with open_session() as http, open_gateway_session(addresses) as gateways, asyncio.TaskGroup() as group:
         router = Router()
-        dispatcher = Dispatcher(http, RetryPolicy(settings.RETRY_INTERVAL, random.random))
+        dispatcher = Dispatcher(Clients(http, gateways), RetryPolicy(settings.RETRY_INTERVAL, random.random))
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, dispatcher.stop)
         loops = [
             router.run(),
@@ -40,18 +42,13 @@ async def serve() -> None:
             task.cancel()
 
 
-async def _listen(wakers: dict[str, Callable[[], None]]) -> None:
-    async def listen() -> None:
-        with connection.wrap_database_errors:
-            async with await psycopg.AsyncConnection.connect(settings.DATABASE_URL, autocommit=True) as listener:
-                for channel, wake in wakers.items():
-                    await listener.execute(f"LISTEN {channel}")
-                    wake()  # for whatever came while nobody listened
-                async for notification in listener.notifies():
-                    wakers[notification.channel]()
+async def _listen(wakers: dict[str, Callable[[str], None]]) -> None:
+    def wake_all() -> None:
+        for wake in wakers.values():
+            wake("")  # for whatever came while nobody listened
 
     while True:
-        await persist(listen, "listen for work")
+        await persist(lambda: listen(wakers, wake_all, lambda channel, text: wakers[channel](text)), "listen for work")
 
 
 async def _beat(database: DatabaseThread) -> None:

@@ -1,16 +1,16 @@
 from celery import shared_task
 from django.db.models.functions import Now
 
-from engine.models import DedupeKey
-from engine.routing.triggers import DEDUPE_WINDOW
+from engine.flow.rates import ONCE_A_DAY
+from engine.models import Bucket
 
-_KEYS_AT_ONCE = 10_000
+_BUCKETS_AT_ONCE = 10_000
 
 
 @shared_task
-def forget_expired_event_ids() -> None:
-    # A window late, so that events still in the inbox are judged by the keys of their own time.
-    expired = DedupeKey.objects.filter(expires_at__lt=Now() - DEDUPE_WINDOW)
-    deleted, _ = expired.filter(pk__in=expired.values("pk")[:_KEYS_AT_ONCE]).delete()
-    if deleted == _KEYS_AT_ONCE:
-        forget_expired_event_ids.delay()
+def forget_full_buckets() -> None:
+    # A day late, so that events still in the inbox are judged by the buckets of their own time.
+    full = Bucket.objects.filter(full_at__lt=Now() - ONCE_A_DAY.interval)
+    deleted, _ = full.filter(pk__in=full.values("pk")[:_BUCKETS_AT_ONCE]).delete()
+    if deleted == _BUCKETS_AT_ONCE:
+        forget_full_buckets.delay()

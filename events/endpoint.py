@@ -29,15 +29,17 @@ class Refusal(Exception):
 class Endpoint:
     """Takes a POST and answers with JSON."""
 
-    def __init__(self, name: str) -> None:
-        self._database = DatabaseThread(name)
+    status = 200
+
+    def __init__(self, name: str, on_connect: Callable[[], None] = lambda: None) -> None:
+        self._database = DatabaseThread(name, on_connect)
         self._known_keys: Keyring | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             if scope["method"] != "POST":
                 raise Refusal(405, "Send this with POST.")
-            await send_json(send, 200, await self._answer(scope, receive))
+            await send_json(send, self.status, await self._answer(scope, receive))
         except (Refusal, EventRefused) as error:
             await send_error(send, error.status, str(error))
         except TRANSIENT_ERRORS as error:

@@ -77,6 +77,9 @@ class Event(models.Model):
         COMMAND_LINE = "command_line", "Command line"
         ENGINE = "engine", "Engine"
         WEBHOOK = "webhook", "Webhook"
+        CRON = "cron", "Cron schedule"
+        STEP = "step", "Invoking step"
+        REST_API = "rest_api", "REST API"
 
     id = IdField(primary_key=True)
     received_at = models.DateTimeField()

@@ -54,7 +54,8 @@ def replay_runs(runs: RunQuerySet, seen_at: datetime | None = None) -> Result:
 
     result, eligible = _sort(locked, why_not)
     for source, group in eligible.items():
-        result.done.update(control_for(source).replay(group))
+        for run_id, replayed in control_for(source).replay(group).items():
+            (result.skipped if isinstance(replayed, Refused) else result.done)[run_id] = str(replayed)
     return result
 
 

@@ -24,8 +24,12 @@ class Control:
         """For each function's id, its work that is due but has no slot yet."""
         return {}
 
-    def replay(self, runs: Sequence[Run]) -> dict[str, str]:
-        """The new run's id for each run. Called in a transaction that has locked them."""
+    def why_held(self, run: Run) -> str | None:
+        """What keeps this open run's due work from going ahead, if a limit does."""
+        return None
+
+    def replay(self, runs: Sequence[Run]) -> dict[str, str | Refused]:
+        """For each run, the new run's id or why there is none. Called in a transaction that has locked them."""
         raise NotImplementedError
 
     def cancel(self, runs: Sequence[Run], reason: str) -> None:

@@ -1,8 +1,10 @@
 """What an event did: its outcomes, and the runs that it started, resumed and cancelled."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
-from django.db.models import Prefetch
+from django.db.models import F, Prefetch, QuerySet
 
 from events.models import Event, EventQuerySet, InboxItem
 from runs.models import Attempt, Outcome, Run
@@ -21,7 +23,7 @@ class Effects:
 
     @property
     def not_started(self) -> list[Outcome]:
-        return [outcome for outcome in self.outcomes if outcome.kind != Outcome.Kind.STARTED]
+        return [outcome for outcome in self.outcomes if not outcome.has_started]
 
     @property
     def may_be_cut_short(self) -> bool:
@@ -29,7 +31,13 @@ class Effects:
 
     @property
     def may_change(self) -> bool:
-        return not self.is_routed or any(run.is_open for run in self.runs)
+        return not self.is_routed or any(run.is_open for run in self.runs) or any(one.is_held for one in self.outcomes)
+
+
+def run_ids_of(events: Iterable[str] | QuerySet[Any]) -> QuerySet[Any]:
+    """The runs that these events started, alone or as part of a batch."""
+    batched = Outcome.objects.filter(event__in=events, kind=Outcome.Kind.BATCHED, run__isnull=False)
+    return Run.objects.filter(event__in=events).values("id").union(batched.values("run"), all=True)
 
 
 def effects_of(event: Event) -> Effects:
@@ -39,11 +47,15 @@ def effects_of(event: Event) -> Effects:
         unrouted is None,
         unrouted.error if unrouted else None,
         list(event.outcomes.select_related("function__app").order_by("function__key")),
-        list(Run.objects.filter(event=event).for_table().order_by("queued_at", "id")),
+        list(Run.objects.filter(id__in=run_ids_of([event.id])).for_table().order_by("queued_at", "id")),
         list(Attempt.objects.filter(event=event).without_payloads().select_related("function")[:_MOST_SHOWN]),
         list(Run.objects.filter(cancel_event=event).for_table()[:_MOST_SHOWN]),
     )
 
 
 def with_runs(events: EventQuerySet) -> EventQuerySet:
-    return events.prefetch_related(Prefetch("runs", Run.objects.for_table().order_by("queued_at", "id")))
+    """Each event gets its `runs`, and as `batches` the outcomes that put it in a batch after the first event."""
+    batches = Outcome.objects.filter(kind=Outcome.Kind.BATCHED, run__isnull=False).exclude(run__event=F("event"))
+    shown = batches.select_related("run", "function").only("event", "run__status", "function__name")
+    runs = Run.objects.for_table().order_by("queued_at", "id")
+    return events.prefetch_related(Prefetch("runs", runs), Prefetch("outcomes", shown, "batches"))

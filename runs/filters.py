@@ -6,6 +6,7 @@ from django_filters import CharFilter, ChoiceFilter, MultipleChoiceFilter
 
 from access.models import Environment
 from events.models import Event
+from runs.effects import run_ids_of
 from runs.models import Function, Run, RunQuerySet, Status
 from ui.filters import RangeFilterSet, unchanged
 
@@ -42,7 +43,8 @@ class RunFilter(RangeFilterSet):
     def filter_text(self, runs: RunQuerySet, _: str, text: str) -> RunQuerySet:
         if self.queryset.filter(id=text).exists():
             return runs.filter(id=text)
-        return runs.filter(event__in=Event.objects.filter(environment=self.environment).matching(text).values("id"))
+        events = Event.objects.filter(environment=self.environment).matching(text)
+        return runs.filter(id__in=run_ids_of(events.values("id")))
 
     def filter_queryset(self, queryset: RunQuerySet) -> RunQuerySet:
         runs: RunQuerySet = super().filter_queryset(queryset)

@@ -4,7 +4,8 @@ from django.http import Http404
 
 from access.models import Environment
 from events.models import Event
-from runs.models import Run, RunQuerySet
+from runs.control import Refused
+from runs.models import Function, Run, RunQuerySet
 
 
 def one_run(environment: Environment, run_id: str) -> RunQuerySet:
@@ -20,3 +21,21 @@ def get_event(environment: Environment, event_id: str) -> Event:
     if event is None:
         raise Http404(f"There is no event with the id {event_id} in {environment.name}.")
     return event
+
+
+def get_function(environment: Environment, function_id: int) -> Function:
+    function = Function.objects.of(environment).filter(id=function_id).first()
+    if function is None:
+        raise Http404("There is no such function.")
+    return function
+
+
+def named_function(environment: Environment, key: str, app: str) -> Function:
+    """By the id that the user wrote. `app` may be empty if only one app has it."""
+    functions = [one for one in Function.objects.of(environment).filter(key=key) if app in ("", one.app.name)]
+    if not functions:
+        raise Http404(f"There is no function with the id {key}.")
+    if len(functions) > 1:
+        apps = ", ".join(sorted(function.app.name for function in functions))
+        raise Refused(f"Several apps have a function with this id. Name one with ?app=: {apps}.")
+    return functions[0]

@@ -5,6 +5,7 @@ from runs.pages import apps, events, functions, run, run_list
 urlpatterns = [
     path("functions/", functions.function_list, name="functions"),
     path("functions/<int:function_id>/invoke/", functions.invoke, name="invoke"),
+    path("functions/<int:function_id>/ticks/", functions.tick_list, name="ticks"),
     path("runs/", run_list.run_list, name="runs"),
     path("runs/<run_id>/", run.run_page, name="run"),
     path("runs/<run_id>/replay/", run.replay, name="replay"),

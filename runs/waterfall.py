@@ -15,7 +15,7 @@ _MILLISECOND = timedelta(milliseconds=1)
 _SHORTEST_FOLD = timedelta(seconds=10)
 _FOLD_WIDTH, _ALL_FOLDS_WIDTH = 9.0, 54.0
 _TICK_SPACING = 14.0
-_PAUSES = {Attempt.Kind.SLEEP.value: "sleep", Attempt.Kind.WAIT.value: "wait"}
+_PAUSES: dict[str, str] = {Attempt.Kind.SLEEP.value: "sleep", **dict.fromkeys(Attempt.WAITS, "wait")}
 
 
 @dataclass(frozen=True)

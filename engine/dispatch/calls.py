@@ -1,4 +1,4 @@
-"""One HTTP call to an app."""
+"""One HTTP call: to an app, or for a gateway step."""
 
 import time
 from dataclasses import dataclass
@@ -8,10 +8,15 @@ from typing import NamedTuple
 import aiohttp
 from yarl import URL
 
-from engine.dispatch.decisions import Answer
-from engine.dispatch.state import DISCOVERY, Job, RunState
+from engine.catalog import EngineFunction
+from engine.dispatch.gateways import fetch
+from engine.dispatch.settlement import Answer
+from engine.dispatch.state import RunState
 from engine.http import ReplyTooLarge, describe, read_body
+from engine.jobs import DISCOVERY, Job
+from engine.limits import MAX_CALL_BYTES
 from engine.protocol.errors import Error
+from engine.protocol.ids import as_uuid
 from engine.protocol.replies import Failure, Reply, read_reply
 from engine.protocol.signing import signature_headers
 from events import payloads
@@ -31,55 +36,98 @@ class Clock(NamedTuple):
 class Call:
     run_id: str
     step_key: str
+    function: EngineFunction
     generation: int
-    url: URL
-    body: bytes
-    signing_key: str | None
     steps_sent: int
     clock: Clock
-    # Kept only when this is the run's one job: nothing else can then change the run, short of ending it.
-    state: RunState | None
+    url: URL | None = None  # None for a gateway step, whose `body` is its sealed request
+    body: bytes = b""
+    signing_key: str | None = None
+    may_checkpoint: bool = False
+    # Kept only when nothing else can change the run meanwhile, short of ending it.
+    state: RunState | None = None
+
+    def answer(self, reply: Reply, sent_at: datetime) -> Answer:
+        return Answer(reply, self.steps_sent, sent_at, self.clock.now(), self.may_checkpoint)
+
+
+class Clients(NamedTuple):
+    apps: aiohttp.ClientSession
+    gateways: aiohttp.ClientSession
 
 
 def prepare_call(run: RunState, job: Job, signing_key: str | None, clock: Clock) -> Call:
     function, is_alone = run.function, len(run.jobs) == 1
-    # Without `fn_id` the TypeScript SDK does not checkpoint: it makes one call for each step.
+    call = Call(run.id, job.step_key, function, job.generation, len(run.saved), clock)
+    if job.action == "fetch":
+        call.body = (job.content or "").encode()
+        return call
+    call.url = function.url if job.step_key == DISCOVERY else function.url.update_query(stepId=job.step_key)
+    call.signing_key = signing_key
+    call.may_checkpoint = is_alone and job.step_key == DISCOVERY and function.dialect.checkpoints
+    call.state = run if is_alone and not call.may_checkpoint else None
+    call.body = _body(run, job, is_alone, use_api=False)
+    if len(call.body) > MAX_CALL_BYTES and function.dialect.fetches_state:
+        call.body = _body(run, job, is_alone, use_api=True)
+    return call
+
+
+def events_of(run: RunState) -> str:
+    return f"[{','.join(event.text for event in run.events)}]"
+
+
+def steps_of(run: RunState) -> str:
+    return f"{{{','.join(run.saved.values())}}}"
+
+
+def for_sdk(text: str, function: EngineFunction) -> bytes:
+    return (text if function.dialect.reads_lone_surrogates else payloads.without_lone_surrogates(text)).encode()
+
+
+def _body(run: RunState, job: Job, is_alone: bool, use_api: bool) -> bytes:
     context = {
         "run_id": run.id,
         "attempt": job.attempt,
-        "max_attempts": function.max_attempts,
+        "max_attempts": run.function.max_attempts,
         "disable_immediate_execution": not is_alone,
-        "use_api": False,
+        "use_api": use_api,
         "stack": {"stack": list(run.saved), "current": len(run.saved)},
         "step_id": job.step_key or "step",
+        "env": "",
+        "fn_id": as_uuid(run.function_id),
+        "qi_id": str(job.generation),  # a checkpoint gives it back, and so names the lease that it belongs to
     }
-    event = run.event.text
-    body = (
-        f'{{"event":{event},"events":[{event}],"steps":{{{",".join(run.saved.values())}}},'
-        f'"version":{job.version},"use_api":false,"ctx":{payloads.encode(context)}}}'
+    more = ""
+    if run.deferrals:
+        more = ',"defers":' + payloads.encode({key: {"abortable": stands} for key, stands in run.deferrals.items()})
+    # TypeScript 3 loses buffered checkpoints under version 1. Left to choose, it checkpoints under version 2.
+    version = -1 if job.version == 1 and run.function.dialect.checkpoints else job.version
+    events, steps, flag = ("[]", "{}", "true") if use_api else (events_of(run), steps_of(run), "false")
+    text = (
+        f'{{"event":{run.events[0].text},"events":{events},"steps":{steps},'
+        f'"version":{version},"use_api":{flag},"ctx":{payloads.encode(context)}{more}}}'
     )
-    if function.is_python:
-        body = payloads.without_lone_surrogates(body)  # that SDK can neither read nor verify one
-    url = function.url if job.step_key == DISCOVERY else function.url.update_query(stepId=job.step_key)
-    state = run if is_alone else None
-    return Call(run.id, job.step_key, job.generation, url, body.encode(), signing_key, len(run.saved), clock, state)
+    return for_sdk(text, run.function)
 
 
-async def make_call(http: aiohttp.ClientSession, call: Call) -> Answer:
+async def make_call(clients: Clients, call: Call) -> Answer:
     sent_at = call.clock.now()
-    reply = await _post(http, call)
-    return Answer(reply, call.steps_sent, sent_at, call.clock.now())
+    if call.url is None:
+        return call.answer(await fetch(clients.gateways, call.step_key, call.body.decode()), sent_at)
+    return call.answer(await _post(clients.apps, call.url, call), sent_at)
 
 
-async def _post(http: aiohttp.ClientSession, call: Call) -> Reply:
+async def _post(http: aiohttp.ClientSession, url: URL, call: Call) -> Reply:
     try:
-        headers = signature_headers(call.body, call.signing_key, int(time.time()))
+        # A little in the past: the Elixir SDK refuses a time that is ahead of its own clock.
+        signed_at, as_sent = int(time.time()) - 5, call.function.dialect.verifies_raw_body
+        headers = signature_headers(call.body, call.signing_key, signed_at, as_sent)
     except (ValueError, OverflowError) as error:
         return Failure(Error.of("CannotSign", f"This run's data has no canonical form to sign: {error}."), False)
     try:
-        async with http.post(call.url, data=call.body, headers=headers, allow_redirects=False) as response:
+        async with http.post(url, data=call.body, headers=headers, allow_redirects=False) as response:
             return read_reply(response.status, response.headers, await read_body(response))
     except ReplyTooLarge as error:
         return Failure(Error.of("ReplyTooLarge", str(error)))
     except (aiohttp.ClientError, TimeoutError) as error:
-        return Failure(Error.of("AppUnreachable", describe(error, call.url)))
+        return Failure(Error.of("AppUnreachable", describe(error, url)))

@@ -1,229 +1,110 @@
-"""What a claim or a reply does to a run. No I/O: time and randomness come in as arguments."""
+"""What a claim, a lost lease or the end of a step does to a run. No I/O: time comes in as an argument."""
 
-from dataclasses import dataclass
-from datetime import datetime, timedelta
-from functools import cached_property
-from itertools import islice
+from datetime import datetime
+from typing import NamedTuple
 
-from engine.dispatch.pauses import InvalidPause, plan_sleep, plan_wait
-from engine.dispatch.retries import RetryPolicy
-from engine.dispatch.state import DISCOVERY, Attempt, Job, RunState
-from engine.lifecycle import Ending
-from engine.limits import MAX_LOST_ATTEMPTS, MAX_STATE_BYTES, MAX_STEPS
+import msgspec
+
+from engine.dispatch.results import state_too_large
+from engine.dispatch.state import Attempt, RunState
+from engine.flow.keys import BadKey
+from engine.jobs import DISCOVERY, RUN_SLOT, Job
+from engine.lifecycle import FINISH_TIMEOUT, START_TIMEOUT, Ending, NewWait
+from engine.limits import MAX_LOST_ATTEMPTS
 from engine.protocol.errors import Error
-from engine.protocol.replies import Failure, Operation, Operations, Reply, Returned
-from events import payloads
 from events.store import StoredEvent
 
-_RESULTS = {"StepRun", "StepError", "StepFailed"}
-_PLANS = {"StepPlanned", "Sleep", "WaitForEvent"}
 _LOST = Error.of("AttemptLost", "The engine stopped before the app answered, so the outcome is unknown.")
+_SIGNAL_TAKEN = Error.of("SignalConflict", "Another step already waits for this signal.")
+_TIMED_OUT = "Timed out waiting for the invoked function to end."
+# The Elixir SDK knows this error only if it has all three fields.
+_INVOKE_TIMEOUT = Error.reported(
+    msgspec.json.encode({"name": "InngestInvokeTimeoutError", "message": _TIMED_OUT, "error": _TIMED_OUT})
+)
 
 
-@dataclass(frozen=True)
-class Answer:
-    """A call's reply, with what the call knew and when it was made."""
+class Child(NamedTuple):
+    """A run that a step invoked."""
 
-    reply: Reply
-    steps_sent: int
-    sent_at: datetime
-    ended_at: datetime
+    id: str
+    status: str
+    ended_at: datetime | None
+    output: str | None
+    error: str | None
+    cancel_reason: str | None
 
-    @property
-    def duration_ms(self) -> float:
-        return (self.ended_at - self.sent_at) / timedelta(milliseconds=1)
+
+def clear_to_call(run: RunState, job: Job, now: datetime) -> None:
+    """Before each call. It may end the run, or send the job back to its gates."""
+    function, timeouts = run.function, run.function.flow.timeouts
+    # The router keeps these deadlines too, but it may be behind.
+    if timeouts and timeouts.start and not run.started_at and now > run.due_at + timeouts.start:
+        run.changes.ending = Ending.timed_out(run.id, START_TIMEOUT)
+    elif timeouts and timeouts.finish and run.started_at and now > run.started_at + timeouts.finish:
+        run.changes.ending = Ending.timed_out(run.id, FINISH_TIMEOUT)
+    elif job.rules != function.gates.fingerprint:
+        run.release_slots(job)
+        try:
+            function.gates.assign(job, run.events[0], is_first_call=not run.started_at)
+        except BadKey as bad_key:
+            run.changes.ending = Ending.failed(run.id, bad_key.error)
+        run.queue_job(job, job.due_at, now)
 
 
 def begin_call(run: RunState, job: Job, now: datetime) -> None:
-    run.started_at = run.started_at or now
+    if not run.started_at:
+        run.started_at = now
+        if (timeouts := run.function.flow.timeouts) and timeouts.finish:
+            deadline = now + timeouts.finish
+            run.changes.waits.append(NewWait(run.id, FINISH_TIMEOUT, run.environment_id, now, deadline, cancels=True))
+        if run.function.gates.limits_runs:
+            _keep_run_slot(run, job, now)
     if job.attempt_key:
         step = run.steps[job.attempt_key]
         attempt = run.open_attempt(step.step_key, step.name, step.kind, job.due_at)
         attempt.status, attempt.started_at = "running", now
 
 
-def end_pause(run: RunState, job: Job, event: StoredEvent | None, now: datetime) -> None:
-    """A sleep is over, or a wait has its event or has timed out."""
+def end_pause(run: RunState, job: Job, event: StoredEvent | None, child: Child | None, now: datetime) -> None:
+    """A sleep is over, or a wait, a signal or an invocation has its result or has timed out."""
     attempt = run.steps[job.step_key]
     attempt.status, attempt.ended_at = "completed", now
     if event:
         attempt.output, attempt.event_id = event.text, event.id
+    elif attempt.kind != "invoke":
+        attempt.output = job.content
+    elif child and child.status == "completed":
+        attempt.output = child.output or "null"
+    else:
+        attempt.fail(_invocation_error(job, child))
     run.put_attempt(attempt)
     run.save(attempt)
-    _after_step(run, job, now)
+    if error := state_too_large(run):
+        fail_run(run, error, attempt)
+    else:
+        after_step(run, job, now)
+
+
+def refuse_signal(run: RunState, step_key: str, now: datetime) -> None:
+    attempt = run.steps[step_key]
+    attempt.fail(_SIGNAL_TAKEN)
+    attempt.ended_at = now
+    fail_run(run, _SIGNAL_TAKEN, attempt)
 
 
 def lose_call(run: RunState, job: Job, now: datetime) -> None:
     """The lease ran out. That is no fault of the function's, so it spends no retry, up to a cap."""
-    attempt = _current_attempt(run, job)
+    attempt = current_attempt(run, job)
     attempt.started_at, attempt.ended_at = attempt.started_at or now, now
-    _set_error(attempt, _LOST)
+    attempt.fail(_LOST)
     job.losses += 1
     if job.losses >= MAX_LOST_ATTEMPTS:
-        _fail_run(run, _LOST, attempt)
+        fail_run(run, _LOST, attempt)
     else:
-        _retry(run, job, attempt, now)
+        retry(run, job, attempt, now, now)
 
 
-class Settlement:
-    """Applies one answer. A job that is still leased afterwards is to be called again at once."""
-
-    def __init__(self, run: RunState, job: Job, answer: Answer, now: datetime, policy: RetryPolicy) -> None:
-        self.run, self.job, self.answer, self.now, self.policy = run, job, answer, now, policy
-
-    def apply(self) -> None:
-        match self.answer.reply:
-            case Returned(output):
-                self._complete(output)
-            case Failure() as failure:
-                self._fail(failure)
-            case Operations() as operations:
-                try:
-                    self._operate(operations)
-                except InvalidPause as error:
-                    self.job.attempt_key = error.step_key
-                    self._fail(Failure(Error.of("InvalidStep", str(error)), retriable=False))
-
-    def _complete(self, output: str) -> None:
-        run = self.run
-        ending = run.changes.ending = Ending(run.id, "completed", output)
-        current = run.steps.get(self.job.attempt_key or "")
-        if not run.steps or (current and current.kind == "function"):
-            attempt = self._timed(_current_attempt(run, self.job))
-            attempt.status, attempt.output = "completed", output
-        else:
-            ending.extra_active_ms = self.answer.duration_ms
-
-    def _fail(self, failure: Failure) -> None:
-        run, error = self.run, failure.error
-        if not failure.retriable and not self.job.attempt_key and (step := _uncaught_step(run, error)):
-            _fail_run(run, error, step)
-            return
-        attempt = self._timed(_current_attempt(run, self.job))
-        _set_error(attempt, error)
-        if not self._try_again(attempt, failure):
-            _fail_run(run, error, attempt)
-
-    def _operate(self, operations: Operations) -> None:
-        run, job = self.run, self.job
-        if unknown := next((item for item in operations.items if item.op not in _RESULTS | _PLANS), None):
-            message = f'The step "{unknown.label}" asks for {unknown.op[:50]}, which this engine does not support.'
-            self._fail(Failure(Error.of("UnsupportedStep", message)))
-            return
-        # The SDKs report every unsaved step again, even those that are already queued or waiting.
-        news = {
-            item.id: item
-            for item in operations.items
-            if item.id not in run.saved
-            and (item.id not in run.jobs or (item.id == job.step_key and item.op in _RESULTS))
-        }
-        missed_a_result = len(run.saved) > self.answer.steps_sent
-        if job.step_key == DISCOVERY:
-            progresses = bool(news) or len(run.jobs) > 1 or missed_a_result
-        else:
-            progresses = job.step_key in news
-        if not progresses:
-            self._fail(
-                Failure(Error.of("UnexpectedReply", "The app neither ran the step asked for nor named a new one."))
-            )
-            return
-        if len(run.saved) + len(run.jobs) - 1 + len(news.keys() - run.jobs.keys()) > MAX_STEPS:
-            self._fail(Failure(Error.of("TooManySteps", f"A run may have {MAX_STEPS:,} steps at most."), False))
-            return
-
-        if job.version < 0:
-            job.version = operations.version
-            run.put_job(job)
-        self._leave_retried_step(news)
-        saved_before, is_retrying = len(run.saved), False
-        for item in news.values():
-            if item.op in _PLANS:
-                self._plan(item)
-            else:
-                is_retrying |= not self._record(item, operations)
-
-        if run.saved_bytes > MAX_STATE_BYTES:
-            message = f"The results of this run's steps exceed the limit of {MAX_STATE_BYTES // 2**20} MiB."
-            self._fail(Failure(Error.of("StateTooLarge", message), retriable=False))
-        elif is_retrying:
-            return
-        elif job.step_key != DISCOVERY:
-            _after_step(run, job, self.now)
-        elif missed_a_result or len(run.saved) > saved_before:
-            self._go_on()
-        else:
-            run.drop_job(job)
-
-    def _leave_retried_step(self, news: dict[str, Operation]) -> None:
-        """Close the attempt that this call began, if the app has gone on to something else."""
-        key = self.job.attempt_key
-        if key and key not in news:
-            attempt = self.run.steps[key]
-            attempt.status = "completed" if attempt.kind == "function" else "cancelled"
-            attempt.ended_at = attempt.started_at
-            self.run.put_attempt(attempt)
-
-    def _plan(self, item: Operation) -> None:
-        run = self.run
-        races = item.option("parallelMode") == "race" or self.job.version == 1
-        job = Job(run.id, item.id, "call", "ready", self.now, version=self.job.version, races=races)
-        attempt = run.open_attempt(item.id, item.label, "run", self.now)
-        attempt.status, attempt.started_at = "queued", None
-        if item.op == "Sleep":
-            plan_sleep(item, job, attempt, self.now)
-        elif item.op == "WaitForEvent":
-            run.changes.waits.append(plan_wait(item, job, attempt, self._listening_since, self.now))
-        else:
-            job.attempt_key = item.id
-        run.put_job(job)
-
-    def _record(self, item: Operation, operations: Operations) -> bool:
-        """Record a step that ran. False if it is to be tried again."""
-        attempt = self._timed(self.run.open_attempt(item.id, item.label, "run", self.job.due_at))
-        if item.opts and "input" in item.opts:
-            attempt.input = payloads.exact(item.opts["input"])
-        if item.op == "StepRun":
-            attempt.status, attempt.output = "completed", payloads.exact(item.data)
-        else:
-            error = Error.reported(item.error)
-            _set_error(attempt, error)
-            retriable = operations.retriable and item.op == "StepError"
-            if self._try_again(attempt, Failure(error, retriable, operations.retry_after)):
-                return False
-        # A step that failed for good is saved too: the function may catch its error.
-        self.run.save(attempt)
-        return True
-
-    def _try_again(self, attempt: Attempt, failure: Failure) -> bool:
-        job = self.job
-        if not failure.retriable or job.attempt + 1 >= self.run.function.max_attempts:
-            return False
-        _retry(self.run, job, attempt, self.policy.retry_at(job.attempt, self.answer.ended_at, failure.retry_after))
-        job.attempt += 1
-        return True
-
-    def _go_on(self) -> None:
-        """Keep the job and its lease for the next discovery, so that a run of plain steps never requeues."""
-        job = self.job
-        job.due_at = self.answer.ended_at
-        if job.attempt or job.losses or job.attempt_key or len(self.run.jobs) > 1:
-            job.attempt, job.losses, job.attempt_key = 0, 0, None
-            self.run.put_job(job)
-
-    @cached_property
-    def _listening_since(self) -> datetime:
-        """When the steps that this call knew of had ended: no retry or delay after that lets an event slip by."""
-        known = islice(self.run.saved, self.answer.steps_sent)
-        ends = [self.run.started_at, *(self.run.steps[key].ended_at for key in known)]
-        return max(filter(None, ends))
-
-    def _timed(self, attempt: Attempt) -> Attempt:
-        attempt.started_at, attempt.ended_at = self.answer.sent_at, self.answer.ended_at
-        attempt.duration_ms = self.answer.duration_ms
-        return attempt
-
-
-def _current_attempt(run: RunState, job: Job) -> Attempt:
+def current_attempt(run: RunState, job: Job) -> Attempt:
     """The attempt that this job's call was, counted as the function's own code where no step is known."""
     step = run.steps.get(job.attempt_key or "")
     if step and step.position is None:
@@ -231,37 +112,36 @@ def _current_attempt(run: RunState, job: Job) -> Attempt:
     return run.open_attempt(f"function:{len(run.saved)}", "Function code", "function", job.due_at)
 
 
-def _after_step(run: RunState, job: Job, now: datetime) -> None:
+def after_step(run: RunState, job: Job, now: datetime) -> None:
     """Ask what comes next once the steps that were started together have all ended, or the first of a race has."""
     run.drop_job(job)
     if DISCOVERY not in run.jobs and (job.races or all(other.races for other in run.jobs.values())):
-        run.put_job(Job(run.id, DISCOVERY, "call", "ready", now, version=job.version))
+        run.put_job(job.sibling(DISCOVERY, "call", now))
 
 
-def _retry(run: RunState, job: Job, attempt: Attempt, retry_at: datetime) -> None:
+def retry(run: RunState, job: Job, attempt: Attempt, retry_at: datetime, now: datetime) -> None:
     attempt.status, attempt.wake_at = "retrying", retry_at
-    job.state, job.due_at, job.attempt_key = "ready", retry_at, attempt.step_key
-    run.put_job(job)
+    job.attempt_key, job.throttle = attempt.step_key, None
+    run.queue_job(job, retry_at, now)
 
 
-def _set_error(attempt: Attempt, error: Error) -> None:
-    attempt.status = "failed"
-    attempt.error, attempt.error_type, attempt.error_message = error.text, error.type, error.message
+def fail_run(run: RunState, error: Error, attempt: Attempt) -> None:
+    ending = run.changes.ending = Ending.failed(run.id, error)
+    ending.error_type, ending.failed_step_key = attempt.error_type or error.type, attempt.step_key
+    ending.failed_step = None if attempt.kind == "function" else attempt.name
 
 
-def _uncaught_step(run: RunState, error: Error) -> Attempt | None:
-    """The SDKs report a step's error again, as the function's, when nothing catches it."""
-    steps = (run.steps[key] for key in reversed(run.saved))
-    return next((step for step in steps if step.error_message == error.message), None)
+def _keep_run_slot(run: RunState, first_call: Job, now: datetime) -> None:
+    *for_calls, for_run = first_call.slots or []
+    keeper = run.changes.jobs[RUN_SLOT] = first_call.sibling(RUN_SLOT, "pause", now)
+    keeper.state, keeper.slots, keeper.holds_slots = "parked", [for_run], True
+    first_call.slots, first_call.holds_slots = for_calls or None, bool(for_calls)
+    run.put_job(first_call)
 
 
-def _fail_run(run: RunState, error: Error, attempt: Attempt) -> None:
-    run.changes.ending = Ending(
-        run.id,
-        "failed",
-        error=error.text,
-        error_type=attempt.error_type,
-        error_message=error.message,
-        failed_step_key=attempt.step_key,
-        failed_step=None if attempt.kind == "function" else attempt.name,
-    )
+def _invocation_error(job: Job, child: Child | None) -> Error:
+    if reported := job.content or (child and child.error):
+        return Error.reported(reported.encode())
+    if child and child.ended_at:
+        return Error.of("InngestInvokeCancelledError", f"The invoked run was cancelled. {child.cancel_reason}")
+    return _INVOKE_TIMEOUT

@@ -1,32 +1,40 @@
 """One round of the dispatcher: a single transaction that saves every answer in hand and claims due jobs."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
 
 from access.keys import keyring
 from db.errors import TRANSIENT_ERRORS
-from engine.catalog import CatalogCache
+from db.statements import as_json
+from engine.catalog import Catalog, CatalogCache
+from engine.dispatch import decisions
 from engine.dispatch.calls import Call, Clock, prepare_call
-from engine.dispatch.decisions import Answer, Settlement, begin_call, end_pause, lose_call
+from engine.dispatch.queues import Head, Queues
 from engine.dispatch.retries import RetryPolicy
-from engine.dispatch.state import Job, RunState
-from engine.dispatch.storage import load_runs, save_runs
+from engine.dispatch.settlement import Answer, Settlement
+from engine.dispatch.shares import Shares
+from engine.dispatch.state import RunState
+from engine.dispatch.storage import load_children, load_runs, save_runs
+from engine.flow.admission import Admission, DueJob
+from engine.jobs import Job
+from engine.names import take_names
 from engine.protocol.errors import Error
 from engine.protocol.replies import Failure
 from engine.sql import sql
 from events.store import load_events
 
 LEASE = timedelta(seconds=15)
-_BEGINNING = datetime.min.replace(tzinfo=UTC)
-# How long before its commit a job may have fallen due and still be found without a sweep.
-_COMMIT_LAG = timedelta(milliseconds=250)
+_TIMERS_PER_ROUND = 1_000
+_SECONDS_WHEN_LOCKED = 0.005  # a job that is due but locked is looked at again shortly, not in a spin
 
 Answered = tuple[Call, Answer]
+InHand = list[tuple[RunState, Job]]
 
 log = logging.getLogger(__name__)
 
@@ -34,27 +42,29 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Round:
     calls: list[Call]
-    next_due: float | None  # on this machine's monotonic clock: when a claim will next find something
+    next_due: float  # on this machine's monotonic clock: when a round will next have something to do
 
 
 class Rounds:
     def __init__(self, policy: RetryPolicy) -> None:
         self._policy = policy
-        self._catalogs = CatalogCache()
-        # Claims start here, so that they do not wade through the dead index entries of jobs long done.
-        self._claim_from = _BEGINNING
+        self._catalogs, self._queues, self._shares = CatalogCache(), Queues(), Shares()
+        self._gates_wake_at: datetime | None = None
 
-    def play(self, answered: Sequence[Answered], capacity: int, sweep: bool) -> Round:
-        """`capacity` is how many jobs to claim. A sweep also looks for late commits and expired leases."""
+    def play(self, answered: Sequence[Answered], capacity: int, sweep: bool, announced: Sequence[Head] = ()) -> Round:
+        """`capacity` is how many jobs to claim. A sweep also looks for unannounced jobs and expired leases."""
+        self._queues.note(announced)
         try:
-            return self._transact(answered, capacity, sweep)
+            played = self._play(answered, capacity, sweep)
         except Exception as error:
             for call, _ in answered:
                 call.state = None  # it holds changes that were rolled back
             if isinstance(error, TRANSIENT_ERRORS) or not answered:
                 raise
-        calls = [call for item in answered for call in self._save_alone(*item)]
-        return Round(calls, next_due=time.monotonic())
+            played = Round([call for item in answered for call in self._save_alone(*item)], time.monotonic())
+        self._shares.remove(call for call, _ in answered)
+        self._shares.add(played.calls)
+        return played
 
     def extend_leases(self, calls: Sequence[Call], by: timedelta = LEASE) -> None:
         if calls:
@@ -64,7 +74,7 @@ class Rounds:
         """After a batch has failed on its data: only the answer to blame is lost, and its run says so."""
         for _ in range(2):
             try:
-                return self._transact([(call, answer)], 0, False).calls
+                return self._play([(call, answer)], 0, False).calls
             except TRANSIENT_ERRORS:
                 raise
             except Exception as error:
@@ -73,73 +83,126 @@ class Rounds:
                 answer = replace(answer, reply=Failure(unsaved, retriable=False))
         return []  # its lease will expire
 
-    @transaction.atomic
-    def _transact(self, answered: Sequence[Answered], capacity: int, sweep: bool) -> Round:
-        now, revision, held = sql.run("lock_leases", ids=list({call.run_id for call, _ in answered}))[0]
-        # A run that was cancelled, or a lease that another engine took over, makes the answer void.
-        held = set(held)
-        answered = [(call, answer) for call, answer in answered if call.generation in held]
-        lost = (
-            sql.run("take_expired_jobs", answered=[call.generation for call, _ in answered], lease=LEASE)
-            if sweep
-            else []
-        )
-        claimed, next_due_at = [], None
-        if capacity:
-            since = _BEGINNING if sweep else self._claim_from
-            claimed = sql.run("claim_jobs", since=since, now=now, limit=capacity, lease=LEASE)
-            is_full = len(claimed) == capacity
-            self._claim_from = min(now - _COMMIT_LAG, max(row[2] for row in claimed) if is_full else now)
-            next_due_at = now if is_full else sql.run("find_next_due", since=self._claim_from)[0][0]
-        if claimed or lost:
-            # Read again: their functions may have been registered since the first reading.
-            now, revision = sql.run("read_clock")[0]
-        clock = Clock(now, time.monotonic())
+    def _play(self, answered: Sequence[Answered], capacity: int, sweep: bool) -> Round:
+        with transaction.atomic():
+            now, catalog, answered = self._lock(answered)
+            lost = []
+            if sweep:
+                self._queues.rediscover(catalog.functions)
+                lost = sql.run("take_expired_jobs", answered=[call.generation for call, _ in answered], lease=LEASE)
+            claims = self._plan_claims(catalog, capacity)
+            claimed = sql.run("claim_jobs", queues=as_json(claims), lease=LEASE) if claims else []
+            if claimed or lost:
+                # Read again: their functions may have been registered since the first reading.
+                now, revision = sql.run("read_clock")[0]
+                catalog = self._catalogs.at(revision)
+            clock = Clock(now, time.monotonic())
 
-        catalog = self._catalogs.at(revision)
-        runs = {call.run_id: call.state for call, _ in answered if call.state}
-        for run in runs.values():
-            run.function = catalog.functions[run.function.id]
-        wanted = {call.run_id for call, _ in answered} | {row[0] for row in claimed + lost}
-        runs |= load_runs(wanted - runs.keys(), catalog)
+            runs = {call.run_id: call.state for call, _ in answered if call.state}
+            for run in runs.values():
+                run.function = catalog.functions[run.function_id]
+            wanted = {call.run_id for call, _ in answered} | {row[0] for row in claimed + lost}
+            runs |= load_runs(wanted - runs.keys(), catalog)
+            to_call = self._decide(runs, answered, claimed, lost, catalog, now)
+            saved = save_runs(runs.values())
+            self._queues.note(Head(job.function_id, job.state, job.rank) for job in saved.jobs)
+            keys = keyring()
+            calls = [prepare_call(run, job, keys.signing_key(run.environment_id), clock) for run, job in to_call]
 
-        to_call = self._decide(runs, answered, claimed, lost, now)
-        due_times = [job.due_at for job in save_runs(runs.values())] + ([next_due_at] if next_due_at else [])
-        if due_times:
-            self._claim_from = min(self._claim_from, *due_times)
-        keys = keyring()
-        calls = [prepare_call(run, job, keys.signing_key(run.function.environment_id), clock) for run, job in to_call]
-        return Round(calls, clock.read_at + (min(due_times) - now).total_seconds() if due_times else None)
+            timers = self._queues.due(now)[:_TIMERS_PER_ROUND]
+            admission = self._admit(timers, saved.released_slots, sweep, catalog, now)
+            read = self._queues.current([*(Head(*claim[:3]) for claim in claims), *timers])
+            found = self._queues.find(read)
+        self._queues.advance(read, found)
+        if admission.gates_visited:
+            self._gates_wake_at = admission.next_wake_at
+        # A queue that is left is at its share, which only an answer can change, or its jobs are locked.
+        has_moved = bool(answered or claimed or lost or admission.moves)
+        return Round(calls, self._next_due(clock, has_moved, may_claim=has_moved or bool(claims)))
+
+    def _lock(self, answered: Sequence[Answered]) -> tuple[datetime, Catalog, list[Answered]]:
+        """Leaves out the answers that are void: their run has ended, or another engine has taken their lease over."""
+        ids, generations = list({call.run_id for call, _ in answered}), [call.generation for call, _ in answered]
+        now, revision, held, ended = sql.run("lock_leases", ids=ids, generations=generations)[0]
+        held, ended = set(held), set(ended)
+        for call, _ in answered:
+            if call.generation in ended:
+                call.state = None  # loading it shows that it is over
+        return now, self._catalogs.at(revision), [item for item in answered if item[0].generation in held]
+
+    def _plan_claims(self, catalog: Catalog, capacity: int) -> list[tuple[int, str, datetime, int]]:
+        heads = self._queues.claimable() if capacity else []
+        most = -(-capacity // max(len(heads), 1))
+        quotas = self._shares.quotas((catalog.functions[head.function_id], most) for head in heads)
+        return [(*head, quota) for head, quota in zip(heads, quotas, strict=True) if quota][:capacity]
+
+    def _admit(
+        self, timers: list[Head], released: list[int], sweep: bool, catalog: Catalog, now: datetime
+    ) -> Admission:
+        due = []
+        if timers:
+            queues = as_json((*head, _TIMERS_PER_ROUND // len(timers)) for head in timers)
+            due = [DueJob(*row) for row in sql.run("lock_due_jobs", queues=queues, now=now)]
+        admission = Admission(catalog, now)
+        admission.admit(due, released, sweep or (self._gates_wake_at is not None and self._gates_wake_at <= now))
+        self._queues.note(Head(move.function_id, "ready", move.rank) for move in admission.moves if move.rank)
+        return admission
+
+    def _next_due(self, clock: Clock, has_moved: bool, may_claim: bool) -> float:
+        times = [self._queues.next_timer(), self._gates_wake_at]
+        if may_claim and self._queues.claimable():
+            times.append(clock.database_time)
+        if (first := min(filter(None, times), default=None)) is None:
+            return math.inf
+        seconds = (first - clock.database_time).total_seconds()
+        return clock.read_at + (seconds if has_moved or seconds > 0 else _SECONDS_WHEN_LOCKED)
 
     def _decide(
         self,
         runs: dict[str, RunState],
         answered: Sequence[Answered],
-        claimed: Sequence[tuple[str, str, datetime]],
+        claimed: Sequence[tuple[str, str]],
         lost: Sequence[tuple[str, str]],
+        catalog: Catalog,
         now: datetime,
-    ) -> list[tuple[RunState, Job]]:
-        def job_of(run_id: str, step_key: str, *_: object) -> tuple[RunState, Job]:
-            return runs[run_id], runs[run_id].jobs[step_key]
+    ) -> InHand:
+        """Returns the jobs whose calls are to be made."""
 
-        settled = [job_of(call.run_id, call.step_key) for call, _ in answered]
+        def in_hand(keys: Sequence[tuple[str, str]]) -> InHand:
+            return [(runs[run_id], runs[run_id].jobs[step_key]) for run_id, step_key in keys]
+
+        settled = in_hand([(call.run_id, call.step_key) for call, _ in answered])
+        expired, due = in_hand(lost), in_hand(claimed)
         for (run, job), (_, answer) in zip(settled, answered, strict=True):
-            if not run.changes.ending:
-                Settlement(run, job, answer, now, self._policy).apply()
-        for run, job in (job_of(*row) for row in lost):
-            if not run.changes.ending:
-                lose_call(run, job, now)
-        due = [job_of(*row) for row in claimed]
-        events = load_events(job.event_id for _, job in due if job.event_id)
-        for run, job in due:
-            if job.action != "call" and not run.changes.ending:
-                end_pause(run, job, events.get(job.event_id or ""), now)
+            if not run.is_over:
+                Settlement(run, job, answer, now, self._policy, catalog).apply()
+        for run, job in expired:
+            if not run.is_over:
+                decisions.lose_call(run, job, now)
+        for claim in take_names([claim for run in runs.values() if not run.is_over for claim in run.changes.signals]):
+            decisions.refuse_signal(runs[claim.run_id], claim.step_key, now)
+        _end_pauses([(run, job) for run, job in due if job.action == "pause" and not run.is_over], now)
 
-        to_call = [
-            (run, job)
-            for run, job in settled + due
-            if not run.changes.ending and job.state == "leased" and run.jobs.get(job.step_key) is job
-        ]
+        for run, job in filter(_is_to_be_called, settled + due):
+            decisions.clear_to_call(run, job, now)
+        to_call = list(filter(_is_to_be_called, settled + due))
         for run, job in to_call:
-            begin_call(run, job, now)
+            decisions.begin_call(run, job, now)
+        for run, job in settled + expired + due:
+            if job.holds_slots and run.is_over:
+                run.drop_job(job)
         return to_call
+
+
+def _is_to_be_called(in_hand: tuple[RunState, Job]) -> bool:
+    run, job = in_hand
+    return job.state == "leased" and run.jobs.get(job.step_key) is job and not run.is_over
+
+
+def _end_pauses(pauses: InHand, now: datetime) -> None:
+    child_ids = [run.steps[job.step_key].child_run_id for run, job in pauses]
+    children = load_children([child_id for child_id in child_ids if child_id])
+    events = load_events(job.event_id for _, job in pauses if job.event_id)
+    for (run, job), child_id in zip(pauses, child_ids, strict=True):
+        if not run.is_over:
+            decisions.end_pause(run, job, events.get(job.event_id or ""), children.get(child_id or ""), now)

@@ -2,34 +2,17 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
 
 import msgspec
 
 from engine.catalog import EngineFunction
+from engine.jobs import Job
 from engine.lifecycle import Ending, NewWait
+from engine.metadata import Note
+from engine.names import NameClaim
+from engine.protocol.errors import Error
 from events import payloads
-from events.store import StoredEvent
-
-# The step key of the job that asks the app what comes next.
-DISCOVERY = ""
-
-
-class Job(msgspec.Struct):
-    """A row of `engine_job`."""
-
-    run_id: str
-    step_key: str
-    action: Literal["call", "sleep", "wait"]
-    state: Literal["parked", "ready", "leased"]  # only ready jobs are claimed; the router readies a parked wait
-    due_at: datetime
-    generation: int = 0  # new at each claim; a reply from an older one is ignored
-    attempt: int = 0  # from 0, as the SDKs count
-    losses: int = 0
-    version: int = -1  # of the protocol, once the app has named it
-    races: bool = False  # the run goes on when this step ends, whatever else is open
-    attempt_key: str | None = None  # the step that this job's calls are attempts at, where that is known
-    event_id: str | None = None  # what resumed a wait
+from events.store import NewEvent, StoredEvent
 
 
 class Attempt(msgspec.Struct, omit_defaults=True):
@@ -56,75 +39,119 @@ class Attempt(msgspec.Struct, omit_defaults=True):
     error_type: str | None = None
     error_message: str | None = None
     event_id: str | None = None
+    child_run_id: str | None = None
+    is_bare: bool | None = None
+
+    def fail(self, error: Error) -> None:
+        self.status = "failed"
+        self.error, self.error_type, self.error_message = error.text, error.type, error.message
+
+    def as_saved(self) -> str:
+        """The step's result as the SDKs read it."""
+        if self.error:
+            return f'{{"error":{self.error}}}'
+        if self.kind == "wait" or self.is_bare or self.output is None:
+            return self.output or "null"
+        return f'{{"data":{self.output}}}'
 
 
 @dataclass
 class Changes:
     attempts: dict[tuple[str, int], Attempt] = field(default_factory=dict)
     jobs: dict[str, Job | None] = field(default_factory=dict)  # None for a job that is finished
+    released_slots: list[int] = field(default_factory=list)
     waits: list[NewWait] = field(default_factory=list)
+    signals: list[NameClaim] = field(default_factory=list)
+    events: list[NewEvent] = field(default_factory=list)
+    deferrals: dict[str, str | None] = field(default_factory=dict)
+    notes: list[Note] = field(default_factory=list)
+    warnings: dict[str, str] = field(default_factory=dict)
     ending: Ending | None = None
 
 
-@dataclass
-class RunState:
+@dataclass(kw_only=True)
+class Trace:
+    """What a run has done. A checkpoint loads only the steps that it names, so the totals are kept apart."""
+
     id: str
-    function: EngineFunction
-    event: StoredEvent
-    status: str
-    started_at: datetime | None
+    environment_id: int
+    function_id: int
     jobs: dict[str, Job] = field(default_factory=dict)
     steps: dict[str, Attempt] = field(default_factory=dict)  # each step's latest attempt
-    saved: dict[str, str] = field(default_factory=dict)  # results as the SDKs read them, in order of completion
+    saved: dict[str, str] = field(default_factory=dict)  # `"key":result`, in order of completion
+    saved_count: int = 0
     saved_bytes: int = 0
+    deferrals: dict[str, bool] = field(default_factory=dict)  # whether each still stands
     changes: Changes = field(default_factory=Changes)
 
     def put_job(self, job: Job) -> None:
         self.jobs[job.step_key] = self.changes.jobs[job.step_key] = job
 
+    def queue_job(self, job: Job, due_at: datetime, now: datetime) -> None:
+        self.release_slots(job)
+        job.queue(due_at, now)
+        self.put_job(job)
+
     def drop_job(self, job: Job) -> None:
+        self.release_slots(job)
         del self.jobs[job.step_key]
         self.changes.jobs[job.step_key] = None
+
+    def release_slots(self, job: Job) -> None:
+        if job.holds_slots:
+            job.holds_slots = False
+            self.changes.released_slots += set(job.slots or ())
 
     def put_attempt(self, attempt: Attempt) -> None:
         self.changes.attempts[attempt.step_key, attempt.number] = attempt
 
     def open_attempt(self, step_key: str, name: str, kind: str, queued_at: datetime) -> Attempt:
         """The step's attempt that has not ended, or else its next one. The caller may go on to change it."""
-        attempt = self.steps.get(step_key)
+        attempt = earlier = self.steps.get(step_key)
         if attempt is None or attempt.ended_at:
-            if attempt:
-                attempt.latest = False
-                if attempt.status == "retrying":
-                    attempt.status = "failed"
-                self.put_attempt(attempt)
-            number = attempt.number + 1 if attempt else 1
-            owner = self.function
             attempt = self.steps[step_key] = Attempt(
-                self.id, owner.environment_id, owner.id, step_key, number, name, kind, "queued", True, queued_at
+                self.id, self.environment_id, self.function_id, step_key, 1, name, kind, "queued", True, queued_at
             )
+            if earlier:
+                attempt.number, attempt.input, earlier.latest = earlier.number + 1, earlier.input, False
+                if earlier.status == "retrying":
+                    earlier.status = "failed"
+                self.put_attempt(earlier)
         self.put_attempt(attempt)
         return attempt
 
     def save(self, attempt: Attempt) -> None:
         """Make this attempt's output or error the step's result for good."""
-        attempt.position = len(self.saved)
-        if attempt.kind != "run":
-            result = attempt.output or "null"
-        elif attempt.error:
-            result = f'{{"error":{attempt.error}}}'
-        else:
-            result = f'{{"data":{attempt.output}}}'
-        self.saved[attempt.step_key] = f"{payloads.encode(attempt.step_key)}:{result}"
-        self.saved_bytes += len(result)
+        attempt.position = self.saved_count
+        self.saved[attempt.step_key] = f"{payloads.encode(attempt.step_key)}:{attempt.as_saved()}"
+        self.saved_count += 1
+        self.saved_bytes += byte_size(attempt.error or attempt.output or "")
+
+
+@dataclass(kw_only=True)
+class RunState(Trace):
+    function: EngineFunction
+    events: list[StoredEvent]
+    status: str
+    due_at: datetime  # when it could first start
+    started_at: datetime | None
+
+    @property
+    def is_over(self) -> bool:
+        return self.changes.ending is not None or self.status in ("completed", "failed", "cancelled")
 
     def current_status(self) -> str:
         """With several steps open, running wins, then retrying, waiting, sleeping."""
-        statuses = {_status(job) for job in self.jobs.values()}
+        if self.started_at is None:
+            return "queued"
+        statuses = {self._status(job) for job in self.jobs.values()}
         return next(status for status in ("running", "retrying", "waiting", "sleeping") if status in statuses)
 
+    def _status(self, job: Job) -> str:
+        if job.action == "pause":
+            return self.steps[job.step_key].status
+        return "retrying" if job.state != "leased" and (job.attempt or job.losses) else "running"
 
-def _status(job: Job) -> str:
-    if job.action != "call":
-        return "waiting" if job.action == "wait" else "sleeping"
-    return "retrying" if job.state == "ready" and (job.attempt or job.losses) else "running"
+
+def byte_size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode())

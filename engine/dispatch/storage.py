@@ -1,64 +1,107 @@
 """Loads and saves run states, a batch at a time. The caller's transaction has locked the runs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from db.statements import as_json
+from engine import metadata
 from engine.catalog import Catalog
-from engine.dispatch.state import Attempt, Changes, Job, RunState
+from engine.dispatch.decisions import Child
+from engine.dispatch.state import Attempt, Changes, RunState, Trace
+from engine.jobs import Job
 from engine.lifecycle import add_waits, end_runs
 from engine.sql import sql
-from events.store import StoredEvent
+from events.store import StoredEvent, load_events, store_events
+
+
+class Saved(NamedTuple):
+    jobs: list[Job]
+    released_slots: list[int]
 
 
 def load_runs(ids: Collection[str], catalog: Catalog) -> dict[str, RunState]:
     if not ids:
         return {}
-    runs = {
-        run_id: RunState(run_id, catalog.functions[function_id], StoredEvent(*event), status, started_at)
-        for run_id, function_id, status, started_at, *event in sql.run("load_runs", ids=list(ids))
-    }
-    for row in sql.run("load_jobs", ids=list(ids)):
-        job = Job(*row)
+    runs, rows = {}, sql.run("load_runs", ids=list(ids))
+    batched = load_events({event_id for row in rows for event_id in row[5] or ()})
+    for run_id, function_id, status, due_at, started_at, more_event_ids, deferrals, *event in rows:
+        function = catalog.functions[function_id]
+        runs[run_id] = RunState(
+            id=run_id,
+            environment_id=function.environment_id,
+            function_id=function_id,
+            function=function,
+            events=[StoredEvent(*event), *(batched[event_id] for event_id in more_event_ids or ())],
+            status=status,
+            due_at=due_at,
+            started_at=started_at,
+            deferrals=deferrals or {},
+        )
+    for job in load_jobs(ids):
         runs[job.run_id].jobs[job.step_key] = job
-    if started := [run.id for run in runs.values() if run.started_at]:
-        for row in sql.run("load_steps", ids=started):
-            attempt = Attempt(*row)
-            run = runs[attempt.run_id]
-            run.steps[attempt.step_key] = attempt
-            if attempt.position is not None:
-                run.save(attempt)
+    for attempt in load_steps([run.id for run in runs.values() if run.started_at]):
+        run = runs[attempt.run_id]
+        run.steps[attempt.step_key] = attempt
+        if attempt.position is not None:
+            run.save(attempt)
     return runs
 
 
-def save_runs(runs: Collection[RunState]) -> list[Job]:
-    """Write what has changed, and return the jobs that are now ready to be claimed."""
-    attempts: list[Attempt] = []
-    jobs, finished_jobs, waits, statuses, endings = [], [], [], [], []
+def load_jobs(run_ids: Iterable[str]) -> list[Job]:
+    return [Job(*row) for row in sql.run("load_jobs", ids=list(run_ids))]
+
+
+def load_steps(run_ids: list[str], keys: list[str] | None = None) -> list[Attempt]:
+    return [Attempt(*row) for row in sql.run("load_steps", ids=run_ids, keys=keys)] if run_ids else []
+
+
+def load_children(ids: list[str]) -> dict[str, Child]:
+    return {row[0]: Child(*row) for row in sql.run("load_children", ids=ids)} if ids else {}
+
+
+def save_runs(runs: Collection[RunState]) -> Saved:
+    statuses = []
     for run in runs:
-        changes, run.changes = run.changes, Changes()
-        attempts += changes.attempts.values()
-        if changes.ending:
-            endings.append(changes.ending)
-            run.jobs.clear()
-            continue
-        waits += changes.waits
-        for step_key, job in changes.jobs.items():
-            if job:
-                jobs.append(job)
-            else:
-                finished_jobs.append({"run_id": run.id, "step_key": step_key})
-        if (status := run.current_status()) != run.status:
+        if run.is_over:
+            changes = run.changes
+            # Ending a run drops its jobs, except those that were holding slots.
+            changes.jobs = dict.fromkeys(changes.jobs) if changes.released_slots else {}
+            changes.waits, changes.events = [], []
+        elif (status := run.current_status()) != run.status:
             run.status = status
             statuses.append({"id": run.id, "status": status, "started_at": run.started_at})
-
-    if attempts:
-        sql.run("save_attempts", attempts=as_json(attempts))
-    if finished_jobs:
-        sql.run("finish_jobs", jobs=as_json(finished_jobs), ids=list({job["run_id"] for job in finished_jobs}))
-    if jobs:
-        sql.run("save_jobs", jobs=as_json(jobs))
     if statuses:
         sql.run("set_statuses", runs=as_json(statuses), ids=[run["id"] for run in statuses])
-    add_waits(waits)
-    end_runs(endings)
-    return [job for job in jobs if job.state == "ready"]
+    return save_traces(runs)
+
+
+def save_traces(traces: Collection[Trace]) -> Saved:
+    changed = [(trace.id, trace.changes) for trace in traces]
+    for trace in traces:
+        trace.changes = Changes()
+
+    if attempts := [attempt for _, changes in changed for attempt in changes.attempts.values()]:
+        sql.run("save_attempts", attempts=as_json(attempts))
+    every_job = [(run_id, key, job) for run_id, changes in changed for key, job in changes.jobs.items()]
+    if finished := [{"run_id": run_id, "step_key": key} for run_id, key, job in every_job if job is None]:
+        sql.run("finish_jobs", jobs=as_json(finished), ids=list({job["run_id"] for job in finished}))
+    if jobs := [job for _, _, job in every_job if job]:
+        sql.run("save_jobs", jobs=as_json(jobs))
+    if events := [event for _, changes in changed for event in changes.events]:
+        store_events(events)
+    for run_id, changes in changed:
+        if changes.deferrals or changes.notes or changes.warnings:
+            _save_extras(run_id, changes)
+    add_waits([wait for _, changes in changed for wait in changes.waits])
+    end_runs([changes.ending for _, changes in changed if changes.ending])
+    return Saved(jobs, [slot for _, changes in changed for slot in changes.released_slots])
+
+
+def _save_extras(run_id: str, changes: Changes) -> None:
+    if changes.deferrals:
+        rows = [{"run_id": run_id, "key": key, "payload": payload} for key, payload in changes.deferrals.items()]
+        sql.run("save_deferrals", deferrals=as_json(rows))
+    for note in changes.notes:
+        metadata.save_note(run_id, note)
+    for subject, message in changes.warnings.items():
+        metadata.warn(run_id, subject, message)

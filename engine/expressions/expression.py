@@ -52,6 +52,14 @@ def compile_expression(source: str) -> Expression:
     return Expression(source)
 
 
+def holds(source: str, event: Any, incoming: Any = None) -> bool:
+    """Whether the condition is true. One that fails on this data is not."""
+    try:
+        return compile_expression(source).matches(event, incoming)
+    except ExpressionError:
+        return False
+
+
 def token_at(incoming: Any, path: Sequence[str]) -> str:
     return token_of(reduce(select, path, incoming))
 

@@ -1,3 +1,4 @@
+import django.contrib.postgres.fields
 import django.db.models.deletion
 from django.db import migrations, models
 
@@ -15,6 +16,13 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Gatekeeper",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("revision", models.BigIntegerField(db_default=0)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Router",
             fields=[
                 (
@@ -28,14 +36,55 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("routed_until", models.DateTimeField(null=True)),
+                ("cancelled_until", models.DateTimeField(null=True)),
                 ("passed_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(
-            name="DedupeKey",
+            name="Bucket",
             fields=[
                 ("digest", db.fields.IdField(db_collation="C", primary_key=True, serialize=False)),
-                ("expires_at", models.DateTimeField(db_index=True)),
+                ("full_at", models.DateTimeField(db_index=True)),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Cancellation",
+            fields=[
+                ("id", db.fields.IdField(db_collation="C", primary_key=True, serialize=False)),
+                ("started_after", models.DateTimeField(null=True)),
+                ("started_before", models.DateTimeField()),
+                ("condition", models.TextField(null=True)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "function",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="runs.function"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Deferral",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "run", "key", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("key", db.fields.IdField(db_collation="C")),
+                ("payload", models.TextField(null=True)),
                 (
                     "run",
                     models.ForeignKey(
@@ -47,6 +96,22 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Gate",
+            fields=[
+                ("key", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("full_at", models.DateTimeField(null=True)),
+                ("wake_at", models.DateTimeField(null=True)),
+                ("used", models.IntegerField()),
+            ],
+            options={
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("wake_at__isnull", False)), fields=["wake_at"], name="gate_by_wake"
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
             name="WaitShape",
@@ -77,6 +142,42 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Hold",
+            fields=[
+                ("digest", db.fields.IdField(db_collation="C", primary_key=True, serialize=False)),
+                ("opened_at", models.DateTimeField()),
+                ("due_at", models.DateTimeField()),
+                ("ts", models.BigIntegerField()),
+                ("size", models.IntegerField()),
+                ("is_batch", models.BooleanField()),
+                ("event_ids", django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None)),
+                ("callers", django.contrib.postgres.fields.ArrayField(base_field=models.TextField(), size=None)),
+                (
+                    "environment",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="access.environment",
+                    ),
+                ),
+                (
+                    "function",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.function",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["environment", "due_at"], name="hold_by_deadline")],
+            },
+        ),
+        migrations.CreateModel(
             name="Job",
             fields=[
                 (
@@ -86,16 +187,30 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("due_at", models.DateTimeField()),
-                ("generation", models.BigIntegerField(db_default=0)),
+                ("rank", models.DateTimeField()),
+                ("run_rank", models.DateTimeField()),
+                ("generation", models.BigIntegerField()),
                 ("leased_until", models.DateTimeField(null=True)),
-                ("attempt", models.SmallIntegerField(db_default=0)),
-                ("losses", models.SmallIntegerField(db_default=0)),
-                ("version", models.SmallIntegerField(db_default=-1)),
-                ("races", models.BooleanField(db_default=False)),
+                ("rules", models.BigIntegerField()),
+                ("throttle", models.BigIntegerField(null=True)),
+                ("lane", models.BigIntegerField(null=True)),
+                ("priority", models.IntegerField()),
+                ("attempt", models.SmallIntegerField()),
+                ("losses", models.SmallIntegerField()),
+                ("version", models.SmallIntegerField()),
+                ("races", models.BooleanField()),
+                ("holds_slots", models.BooleanField()),
                 ("step_key", db.fields.IdField(db_collation="C")),
                 ("action", models.TextField()),
-                ("state", models.TextField()),
+                ("state", db.fields.IdField(db_collation="C")),
                 ("attempt_key", db.fields.IdField(db_collation="C", null=True)),
+                (
+                    "slots",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.BigIntegerField(), null=True, size=None
+                    ),
+                ),
+                ("content", models.TextField(null=True)),
                 (
                     "event",
                     models.ForeignKey(
@@ -105,6 +220,16 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
                         to="events.event",
+                    ),
+                ),
+                (
+                    "function",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.function",
                     ),
                 ),
                 (
@@ -120,9 +245,97 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
-                    models.Index(condition=models.Q(("state", "ready")), fields=["due_at"], name="job_ready"),
+                    models.Index(
+                        condition=models.Q(("state__in", ("timed", "fresh", "ready"))),
+                        fields=["function", "state", "rank"],
+                        name="job_queued",
+                    ),
+                    models.Index(
+                        condition=models.Q(("lane__isnull", False)), fields=["lane", "run_rank"], name="job_blocked"
+                    ),
                     models.Index(condition=models.Q(("state", "leased")), fields=["generation"], name="job_leased"),
                 ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Lane",
+            fields=[
+                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("rules", models.BigIntegerField()),
+                ("throttle", models.BigIntegerField(null=True)),
+                ("gate", models.BigIntegerField()),
+                ("turn", models.DateTimeField()),
+                ("head", models.DateTimeField()),
+                ("served_at", models.DateTimeField(null=True)),
+                ("priority", models.IntegerField()),
+                (
+                    "slots",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.BigIntegerField(), null=True, size=None
+                    ),
+                ),
+                (
+                    "function",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.function",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["gate", "turn"], name="lane_by_gate")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Name",
+            fields=[
+                ("digest", db.fields.IdField(db_collation="C", primary_key=True, serialize=False)),
+                ("step_key", db.fields.IdField(db_collation="C")),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.run",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["run"], name="name_by_run")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Schedule",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("cron", models.TextField()),
+                ("jitter", models.DurationField()),
+                ("tick_at", models.DateTimeField()),
+                ("fire_at", models.DateTimeField()),
+                (
+                    "environment",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="access.environment",
+                    ),
+                ),
+                (
+                    "function",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="runs.function"
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["environment", "fire_at"], name="schedule_by_deadline")],
             },
         ),
         migrations.CreateModel(
@@ -139,7 +352,7 @@ class Migration(migrations.Migration):
                 ("match_key", models.BigIntegerField(null=True)),
                 ("cancels", models.BooleanField()),
                 ("step_key", db.fields.IdField(db_collation="C")),
-                ("event_name", models.TextField()),
+                ("event_name", models.TextField(null=True)),
                 ("condition", models.TextField(null=True)),
                 (
                     "environment",
@@ -168,7 +381,7 @@ class Migration(migrations.Migration):
                         condition=models.Q(("match_key__isnull", False)), fields=["match_key"], name="wait_by_key"
                     ),
                     models.Index(
-                        condition=models.Q(("match_key__isnull", True)),
+                        condition=models.Q(("event_name__isnull", False), ("match_key__isnull", True)),
                         fields=["environment", "since"],
                         name="wait_unarmed",
                     ),

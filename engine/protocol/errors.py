@@ -30,6 +30,7 @@ class Error:
         fields = msgspec.json.decode(raw, type=dict[str, Raw]) if is_object else {"message": Raw(bytes(raw))}
         name = _text(fields.get("name")) or "Error"
         message = _text(fields.get("message")) or _text(fields.get("error"))
+        name = name.removesuffix(f": {message}")  # Kotlin's has both, which would make every error a type of its own
         whole: dict[str, object] = {**fields, "name": name, "message": message}
         if not isinstance(msgspec.json.decode(fields.get("stack", b"null")), str):
             whole.pop("stack", None)

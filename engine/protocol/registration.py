@@ -1,49 +1,47 @@
 """What an app says about itself and its functions when it syncs."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from itertools import islice
 from typing import Annotated, Any
 
 import msgspec
 from yarl import URL
 
+from engine.cron import ticks_after
 from engine.durations import parse_deadline
-from engine.expressions import ExpressionError, compile_expression
 from engine.limits import MAX_RETRIES
+from engine.protocol.fields import Duration, Formula, Name, read_field
+from engine.protocol.flow import FlowOptions
+from engine.protocol.older_forms import modernise
 from events.limits import MAX_NAME_LENGTH
 
-Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
-
-# Options that are stored and shown, but that the engine does not act on.
-UNAPPLIED_OPTIONS = (
-    "batchEvents",
-    "concurrency",
-    "debounce",
-    "idempotency",
-    "priority",
-    "rateLimit",
-    "singleton",
-    "throttle",
-    "timeouts",
-)
+_LONGEST_JITTER = timedelta(minutes=5)
 
 
 class InvalidRegistration(ValueError):
     pass
 
 
-class Trigger(msgspec.Struct, omit_defaults=True):
+class Trigger(msgspec.Struct):
     event: Name | None = None
-    expression: str | None = None
-    cron: str | None = None
+    expression: Formula | None = None
+    cron: Name | None = None
+    jitter: Duration | None = None
 
     def __post_init__(self) -> None:
         if not self.event and not self.cron:
             raise ValueError("a trigger needs an event or a cron schedule")
+        if self.jitter and self.jitter > _LONGEST_JITTER:
+            raise ValueError("the jitter may be 5 minutes at most")
+
+    def summary(self) -> dict[str, str]:
+        parts = {"event": self.event, "expression": self.expression, "cron": self.cron}
+        return {name: str(part) for name, part in parts.items() if part}
 
 
 class CancelRule(msgspec.Struct):
     event: Name
-    condition: str | None = msgspec.field(default=None, name="if")
+    condition: Formula | None = msgspec.field(default=None, name="if")
     timeout: str | None = None
 
     def deadline(self, now: datetime) -> datetime:
@@ -51,7 +49,7 @@ class CancelRule(msgspec.Struct):
 
 
 class _Retries(msgspec.Struct):
-    attempts: int = 4
+    attempts: int | None = None
 
 
 class _Runtime(msgspec.Struct):
@@ -63,7 +61,7 @@ class _Entry(msgspec.Struct):
     retries: _Retries | None = None
 
 
-class FunctionConfig(msgspec.Struct):
+class FunctionConfig(FlowOptions):
     id: Name
     steps: Annotated[dict[str, _Entry], msgspec.Meta(min_length=1)]
     name: str | None = None
@@ -76,8 +74,8 @@ class FunctionConfig(msgspec.Struct):
 
     @property
     def max_attempts(self) -> int:
-        retries = next(iter(self.steps.values())).retries or _Retries()
-        return min(max(retries.attempts, 0), MAX_RETRIES) + 1
+        retries = (next(iter(self.steps.values())).retries or _Retries()).attempts
+        return min(max(4 if retries is None else retries, 0), MAX_RETRIES) + 1
 
 
 class Registration(msgspec.Struct):
@@ -96,18 +94,27 @@ def read_registration(sent: dict[str, Any]) -> Registration:
         raise InvalidRegistration(f"The app's description is not as expected: {error}.") from None
 
 
+def read_function(sent: dict[str, Any]) -> FunctionConfig:
+    return msgspec.convert(modernise(sent), FunctionConfig, dec_hook=read_field)
+
+
 def check_function(sent: dict[str, Any]) -> FunctionConfig:
+    now = datetime.now(UTC)
     try:
-        config = msgspec.convert(sent, FunctionConfig)
+        config = read_function(sent)
         check_url(config.url)
-        for trigger in config.triggers or ():
-            _check_expression(trigger.expression)
         for rule in config.cancel or ():
-            _check_expression(rule.condition)
-            rule.deadline(datetime.now(UTC))
+            rule.deadline(now)
+        for trigger in config.triggers or ():
+            if trigger.cron and len(list(islice(ticks_after(trigger.cron, now), 2))) < 2:
+                raise ValueError(f"the cron schedule `{trigger.cron}` never ticks")
+        for option in ("cancel", "debounce", "singleton", "priority"):
+            if config.batch and getattr(config, option):
+                raise ValueError(f"`batchEvents` cannot be combined with `{option}`")
     except ValueError as error:
         label = str(sent.get("id", "without an id"))[:MAX_NAME_LENGTH]
-        raise InvalidRegistration(f"Function {label}: {str(error).rstrip('.')}.") from None
+        problem = str(error).replace(". - at `$.", ", at `").replace(" - at `$.", ", at `").rstrip(".")
+        raise InvalidRegistration(f"Function {label}: {problem}.") from None
     return config
 
 
@@ -115,17 +122,3 @@ def check_url(text: str) -> None:
     url = URL(text)
     if url.scheme not in ("http", "https") or not url.host:
         raise ValueError(f'"{text}" is not an http or https URL')
-
-
-def unapplied_options(sent: dict[str, Any], config: FunctionConfig) -> list[str]:
-    cron = ["cron"] if any(trigger.cron for trigger in config.triggers or ()) else []
-    return cron + [option for option in UNAPPLIED_OPTIONS if sent.get(option)]
-
-
-def _check_expression(source: str | None) -> None:
-    if not source:
-        return
-    try:
-        compile_expression(source)
-    except ExpressionError as error:
-        raise ValueError(f"the expression `{source[:200]}` is invalid: {error}") from None

@@ -1,5 +1,6 @@
 """Reads an app's HTTP answer as one of three things: a result, a list of operations, or a failure."""
 
+import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,11 +10,20 @@ import msgspec
 from msgspec import Raw
 
 from engine.protocol.errors import Error
-from engine.protocol.registration import Name
+from engine.protocol.fields import Name
 from events import payloads
 from events.limits import MAX_NAME_LENGTH
 
 _EXCERPT_LENGTH = 300
+# The TypeScript SDK reports the function's own end under this id when it has other operations to send with it.
+_FUNCTION_END = hashlib.sha1(b"complete").hexdigest()
+
+
+class Timing(msgspec.Struct):
+    """In nanoseconds, by the app's clock."""
+
+    a: float = 0  # the start
+    b: float = 0  # the length
 
 
 class Operation(msgspec.Struct, rename="camel"):
@@ -24,6 +34,8 @@ class Operation(msgspec.Struct, rename="camel"):
     opts: dict[str, Raw] | None = None
     data: Raw = payloads.NULL
     error: Raw = payloads.NULL
+    timing: Timing | None = None
+    metadata: Raw = payloads.NULL
 
     def __post_init__(self) -> None:
         self.id = payloads.storable(self.id)
@@ -36,18 +48,30 @@ class Operation(msgspec.Struct, rename="camel"):
         value = msgspec.json.decode(self.opts[key]) if self.opts and key in self.opts else None
         return None if value is None else payloads.storable(str(value))
 
+    def object_option(self, key: str) -> Raw | None:
+        return _as_object((self.opts or {}).get(key))
+
+    def invocation_payload(self) -> tuple[Raw, str | None]:
+        """The `data` and the extras of the event that an invocation sends."""
+        fields = msgspec.json.decode(self.object_option("payload") or b"{}", type=dict[str, Raw])
+        if (data := _as_object(fields.get("data"))) is None:
+            raise ValueError("its data must be a JSON object")
+        extras = {key: raw for key in ("user", "meta") if (raw := fields.get(key)) and payloads.is_object(raw)}
+        if bytes(version := fields.get("v", payloads.NULL)).startswith(b'"') and len(version) > 2:
+            extras["v"] = version
+        return data, payloads.encode({"user": {}, **extras}) if extras else None
+
+
+def _as_object(raw: Raw | None) -> Raw | None:
+    """Absent counts as empty; None is for any other value."""
+    if raw is None or raw == payloads.NULL:
+        return Raw(b"{}")
+    return raw if payloads.is_object(raw) else None
+
 
 @dataclass(frozen=True)
 class Returned:
     output: str
-
-
-@dataclass(frozen=True)
-class Operations:
-    items: list[Operation]
-    retriable: bool = True
-    retry_after: str | None = None
-    version: int = 2
 
 
 @dataclass(frozen=True)
@@ -57,13 +81,32 @@ class Failure:
     retry_after: str | None = None
 
 
+@dataclass(frozen=True)
+class Operations:
+    items: list[Operation]
+    retriable: bool = True
+    retry_after: str | None = None
+    version: int = 2
+    ending: Returned | Failure | None = None  # how the function ended after these
+
+
 Reply = Returned | Operations | Failure
 
 
-class _Streamed(msgspec.Struct):
+class _Streamed(msgspec.Struct, rename="camel"):
     status: int
-    body: str
-    headers: dict[str, str] = {}
+    body: Raw = payloads.NULL
+    headers: dict[str, str] | None = None
+    # Only the Go SDK has these, and its body is the value itself where the others' is JSON text.
+    no_retry: bool | None = None
+    retry_at: str | None = None
+
+    def unwrap(self, outer: Mapping[str, str]) -> tuple[int, dict[str, str], bytes]:
+        headers = {name.lower(): value for name, value in (*outer.items(), *(self.headers or {}).items())}
+        if self.no_retry is None:
+            return self.status, headers, payloads.decode(str(self.body, "utf-8"), str).encode()
+        headers |= {"x-inngest-no-retry": str(self.no_retry).lower(), "retry-after": self.retry_at or ""}
+        return self.status, headers, payloads.exact(self.body).encode()
 
 
 def read_reply(status: int, headers: Mapping[str, str], body: bytes) -> Reply:
@@ -71,7 +114,9 @@ def read_reply(status: int, headers: Mapping[str, str], body: bytes) -> Reply:
     retriable = headers.get("x-inngest-no-retry") != "true"
     retry_after = headers.get("retry-after")
     if status >= 300:
-        return Failure(_error(status, body), retriable, retry_after)
+        error = _error(status, body, "x-inngest-sdk" in headers)
+        # That is the SDK giving up a call that was superseded, which is no fault of the function's.
+        return Failure(error, retriable or error.type == "StaleDispatchError", retry_after)
     if "x-inngest-sdk" not in headers:
         message = f"The answer (HTTP {status}) did not come from an Inngest SDK: {excerpt(body)}"
         return Failure(Error.of("UnexpectedReply", message))
@@ -79,29 +124,43 @@ def read_reply(status: int, headers: Mapping[str, str], body: bytes) -> Reply:
         text = payloads.to_text(body)
         if status == 201:
             inner = payloads.decode(text, _Streamed)
-            merged = {name.lower(): value for name, value in (*headers.items(), *inner.headers.items())}
-            return read_reply(inner.status, merged, inner.body.encode())
+            if inner.status == 201:
+                raise payloads.InvalidJSON("a stream inside a stream")
+            return read_reply(*inner.unwrap(headers))
         if status != 206:
             return Returned(payloads.exact(payloads.decode(text or "null", Raw)))
         items: Any = payloads.decode(text, list[Operation] | Operation)  # type: ignore[arg-type]
-    except payloads.InvalidJSON as error:
+    except payloads.InvalidJSON as problem:
         # The step has run, and would return NaN again.
-        can_improve = not isinstance(error, payloads.NotFinite)
-        return Failure(Error.of("UnexpectedReply", f"The app's answer is {error}."), can_improve)
+        can_improve = not isinstance(problem, payloads.NotFinite)
+        return Failure(Error.of("UnexpectedReply", f"The app's answer is {problem}."), can_improve)
     version = 1 if headers.get("x-inngest-req-version") == "1" else 2
-    return Operations(items if isinstance(items, list) else [items], retriable, retry_after, version)
+    steps = []
+    ending: Returned | Failure | None = None
+    for item in items if isinstance(items, list) else [items]:
+        if item.op == "RunComplete":
+            ending = Returned(payloads.exact(item.data))
+        elif item.id == _FUNCTION_END and item.error != payloads.NULL and not (item.name or item.display_name):
+            ending = Failure(Error.reported(item.error), retriable and item.op == "StepError", retry_after)
+        else:
+            steps.append(item)
+    return Operations(steps, retriable, retry_after, version, ending)
 
 
 def excerpt(body: bytes) -> str:
     return " ".join(body[:_EXCERPT_LENGTH].decode(errors="replace").split()) or "(empty)"
 
 
-def _error(status: int, body: bytes) -> Error:
+def _error(status: int, body: bytes, is_from_sdk: bool) -> Error:
     if status == 401:
         message = "The app refused the call's signature (HTTP 401). Give it and Stepwell the same signing key."
         return Error.of("Unauthorized", message)
     with suppress(payloads.InvalidJSON):
-        fields = payloads.decode(payloads.to_text(body), dict[str, Raw])
-        if "message" in fields or "name" in fields:
-            return Error.reported(msgspec.json.encode(fields))
+        sent = payloads.decode(payloads.to_text(body), Raw)
+        fields = msgspec.json.decode(sent)
+        # Some SDKs send only the message.
+        if (isinstance(fields, dict) and fields.keys() & {"message", "name"}) or (
+            is_from_sdk and isinstance(fields, str)
+        ):
+            return Error.reported(sent)
     return Error.of("UnexpectedReply", f"The app answered HTTP {status}: {excerpt(body)}")

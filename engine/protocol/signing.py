@@ -31,10 +31,10 @@ def canonical(body: bytes) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
-def signature_headers(body: bytes, signing_key: str | None, unix_time: int) -> dict[str, str]:
+def signature_headers(body: bytes, signing_key: str | None, unix_time: int, as_sent: bool = False) -> dict[str, str]:
     if signing_key is None:
         return {}
-    return {SIGNATURE: f"t={unix_time}&s={_digest(canonical(body), signing_key, unix_time)}"}
+    return {SIGNATURE: f"t={unix_time}&s={_digest(body if as_sent else canonical(body), signing_key, unix_time)}"}
 
 
 def is_signed(reply: bytes, signature: str, signing_key: str, unix_time: int) -> bool:
@@ -44,8 +44,9 @@ def is_signed(reply: bytes, signature: str, signing_key: str, unix_time: int) ->
         signed_at, digest = int(parts["t"]), parts["s"].encode()
     except (KeyError, ValueError):
         return False
-    expected = _digest(reply, signing_key, signed_at).encode()
-    return abs(unix_time - signed_at) <= _MAX_SKEW_SECONDS and hmac.compare_digest(digest, expected)
+    # The Go SDK signs its reply before it adds a line break.
+    expected = [_digest(form, signing_key, signed_at).encode() for form in (reply, reply.removesuffix(b"\n"))]
+    return abs(unix_time - signed_at) <= _MAX_SKEW_SECONDS and any(hmac.compare_digest(digest, one) for one in expected)
 
 
 def _digest(message: bytes, signing_key: str, unix_time: int) -> str:

@@ -1,13 +1,13 @@
 """POST /v1/realtime/token: a signed list of addresses, which opens a WebSocket and nothing else."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from django.core import signing
 
 from engine.realtime.limits import MAX_NAME_LENGTH, MAX_PAYLOAD_BYTES, MAX_TOPICS, TOKEN_SECONDS
 from engine.realtime.messages import address_of
-from events.endpoint import Endpoint, Receive, Refusal, Scope, Send, read_body
+from events.endpoint import Endpoint, Receive, Refusal, Scope, read_body
 
 _SALT = "stepwell.realtime"
 _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
@@ -22,14 +22,10 @@ _topics = msgspec.json.Decoder(Annotated[list[_Topic], msgspec.Meta(min_length=1
 
 
 class IssueToken(Endpoint):
+    status = 201
+
     def __init__(self) -> None:
         super().__init__("realtime-token")
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_as_created(message: Any) -> None:
-            await send(message | {"status": 201} if message.get("status") == 200 else message)
-
-        await super().__call__(scope, receive, send_as_created)
 
     async def _answer(self, scope: Scope, receive: Receive) -> object:
         environment = await self._signed_environment(scope)

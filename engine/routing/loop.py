@@ -18,7 +18,7 @@ class Router:
         self._database = DatabaseThread("router", on_connect=plan_for_queues)
         self._alarm = Alarm()
 
-    def wake(self) -> None:
+    def wake(self, _announcement: str) -> None:
         self._alarm.ring()
 
     async def run(self) -> None:
@@ -29,7 +29,7 @@ class Router:
     async def _route(self) -> None:
         done = await self._database.run(self._passes.route)
         if done is None:
-            seconds = await self._database.run(self._passes.seconds_until_a_wait_expires)
+            seconds = await self._database.run(self._passes.seconds_until_due)
             # A deadline that has passed belongs to an environment that another engine is routing.
             pause = _POLL_SECONDS if seconds is None else min(max(seconds, _GATHER_SECONDS), _POLL_SECONDS)
             await self._alarm.wait_until(time.monotonic() + pause)

@@ -1,16 +1,19 @@
-"""One pass of the router: a single transaction over the head of one environment's inbox."""
+"""One pass of the router: a single transaction over the head of one environment's inbox and its due timers."""
 
 import logging
-from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
 from django.db import transaction
 
 from db.errors import TRANSIENT_ERRORS
-from engine.catalog import Catalog, CatalogCache
+from engine import cancellations
+from engine.catalog import CatalogCache
+from engine.lifecycle import WaitEnding
 from engine.routing import announcements
-from engine.routing.triggers import trigger_functions
+from engine.routing.edits import Edits, NameTaken
+from engine.routing.schedules import fire_schedules
+from engine.routing.starts import Starts
 from engine.routing.waits import WaitMatcher, load_shapes
 from engine.sql import sql
 from events.models import InboxItem
@@ -18,7 +21,6 @@ from events.store import load_events
 
 _ITEMS_PER_PASS = 1_000
 _BYTES_PER_PASS = 16 * 2**20
-
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,15 @@ class Pass(NamedTuple):
     more_remain: bool
 
 
+class _Router(NamedTuple):
+    environment_id: int
+    routed_until: datetime | None
+    cancelled_until: datetime | None
+    now: datetime
+    has_unarmed: bool
+    has_due: bool
+
+
 class Passes:
     def __init__(self) -> None:
         self._catalogs = CatalogCache()
@@ -41,72 +52,93 @@ class Passes:
     def route(self) -> Pass | None:
         """None if no environment has work, other than those that another engine is routing."""
         try:
-            return self._transact(_route_together)
+            with transaction.atomic():
+                if not (locked := sql.run("lock_router")):
+                    return None
+                router = _Router(*locked[0])
+                return self._route(router, *_drain(router, _ITEMS_PER_PASS))
         except TRANSIENT_ERRORS:
             raise
+        except NameTaken:
+            return Pass(0, more_remain=True)
         except Exception:
-            return self._transact(_route_singly)
+            if not (count := self._route_singly()):
+                raise
+            return Pass(count, more_remain=True)
 
-    def seconds_until_a_wait_expires(self) -> float | None:
+    def seconds_until_due(self) -> float | None:
         seconds: float | None = sql.run("find_next_deadline")[0][0]
         return seconds
 
-    @transaction.atomic
-    def _transact(self, route_items: Callable[[int, list[Item], Catalog, WaitMatcher], "_Routed"]) -> Pass | None:
-        locked = sql.run("lock_router")
-        if not locked:
-            return None
-        environment_id, routed_until, now, has_unarmed, has_expired = locked[0]
-        rows = sql.run("drain_inbox", environment_id=environment_id, limit=_ITEMS_PER_PASS, bytes=_BYTES_PER_PASS)
-        waits = WaitMatcher(environment_id)
-        routed, more_remain = _Routed([], False), False
-        if rows:
-            *_, more_remain, revision = rows[0]
-            routed = route_items(environment_id, [Item(*row[:3]) for row in rows], self._catalogs.at(revision), waits)
-            routed_until = max(filter(None, [routed_until, *routed.times]), default=None)
-        if has_unarmed or routed.added_waits:
-            awaited = waits.arm(routed_until)
-            announcements.announce_missed(
-                environment_id, awaited, lambda: self._catalogs.at(sql.run("read_clock")[0][1])
-            )
-        # An event that came in time may still be in the inbox: its wait must not time out first.
-        settled_until = min(routed.times, default=None) if more_remain else now
-        if has_expired and settled_until:
-            waits.expire(settled_until)
-        waits.save()
-        sql.run("finish_pass", environment_id=environment_id, routed_until=routed_until)
-        return Pass(len(rows), more_remain)
-
-
-class _Routed(NamedTuple):
-    times: list[datetime]  # when each event was received
-    added_waits: bool
-
-
-def _route_together(environment_id: int, items: list[Item], catalog: Catalog, waits: WaitMatcher) -> _Routed:
-    events = load_events(item.event_id for item in items if item.event_id)
-    arrivals = [(events[item.event_id], item.only_function_id) for item in items if item.event_id]
-    shapes = load_shapes(environment_id, [*announcements.NAMES, *(event.name for event in events.values())])
-    started = trigger_functions(environment_id, arrivals, catalog)
-    announcements.announce(environment_id, [item.ended_run_id for item in items if item.ended_run_id], shapes, catalog)
-    waits.match([event for event, _ in arrivals], shapes)
-    added_waits = any(catalog.functions[run.function_id].cancel_rules for run in started)
-    return _Routed([event.received_at for event in events.values()], added_waits)
-
-
-def _route_singly(environment_id: int, items: list[Item], catalog: Catalog, waits: WaitMatcher) -> _Routed:
-    """After a pass has failed on its data: the item to blame is set aside, with the cause, and holds up no other."""
-    times = []
-    for item in items:
-        try:
+    def _route_singly(self) -> int:
+        """After a pass has failed on its data: the item to blame is set aside with the cause, to hold up no other."""
+        for count in range(_ITEMS_PER_PASS):
             with transaction.atomic():
-                times += _route_together(environment_id, [item], catalog, waits).times
-        except TRANSIENT_ERRORS:
-            raise
-        except Exception as error:
-            log.exception("Could not route %s", item.event_id or f"the end of run {item.ended_run_id}")
-            InboxItem.objects.create(environment_id=environment_id, error=repr(error)[:1000], **item._asdict())
-    return _Routed(times, added_waits=True)
+                if not (locked := sql.run("lock_router")):
+                    return count
+                router = _Router(*locked[0])._replace(has_unarmed=False, has_due=False)
+                items, more_remain = _drain(router, 1)
+                if not items:
+                    return count
+                try:
+                    with transaction.atomic():
+                        self._route(router, items, more_remain)
+                except (*TRANSIENT_ERRORS, NameTaken):
+                    raise
+                except Exception as error:
+                    log.exception("Could not route %s", items[0].event_id or f"the end of run {items[0].ended_run_id}")
+                    fields = {**items[0]._asdict(), "error": repr(error)[:1000]}
+                    InboxItem.objects.create(environment_id=router.environment_id, **fields)
+        return _ITEMS_PER_PASS
+
+    def _route(self, router: _Router, items: list[Item], more_remain: bool) -> Pass:
+        environment_id = router.environment_id
+        catalog, edits = self._catalogs.at(sql.run("read_clock")[0][1]), Edits(environment_id)
+        waits, starts = WaitMatcher(environment_id, edits), Starts(environment_id, catalog, edits)
+
+        events = load_events(item.event_id for item in items if item.event_id)
+        if items:
+            arrivals = [(events[item.event_id], item.only_function_id) for item in items if item.event_id]
+            shapes = load_shapes(environment_id, [*announcements.NAMES, *(event.name for event in events.values())])
+            waits.match([event for event, _ in arrivals], shapes)
+            starts.route(arrivals)
+            if ended := [item.ended_run_id for item in items if item.ended_run_id]:
+                announcements.announce(environment_id, ended, shapes, catalog)
+                for caller in sql.run("load_callers", ids=ended):
+                    edits.end_wait(WaitEnding(*caller))
+        times = [event.received_at for event in events.values()]
+        routed_until = max(filter(None, [router.routed_until, *times]), default=None)
+        # An event that came in time may still be in the inbox: nothing may time out before it is routed.
+        settled_until = (min(times, default=None) if more_remain else router.now) if router.has_due else None
+        if settled_until:
+            starts.release_due(settled_until)
+        starts.save()
+        if router.cancelled_until:
+            _cancel_covered(starts, edits, router.cancelled_until)
+        if router.has_unarmed or any(run.waits for run, _ in starts.runs):
+            announcements.announce_missed(environment_id, waits.arm(routed_until), catalog)
+        if settled_until:
+            waits.expire(settled_until)
+        if router.has_due:
+            fire_schedules(environment_id, router.now)
+        edits.save()
+        sql.run("finish_pass", environment_id=environment_id, routed_until=routed_until)
+        return Pass(len(items), more_remain)
+
+
+def _drain(router: _Router, limit: int) -> tuple[list[Item], bool]:
+    rows = sql.run("drain_inbox", environment_id=router.environment_id, limit=limit, bytes=_BYTES_PER_PASS)
+    return [Item(*row[:3]) for row in rows], bool(rows and rows[0][3])
+
+
+def _cancel_covered(starts: Starts, edits: Edits, cancelled_until: datetime) -> None:
+    """A cancellation rule also covers the runs whose events were still in the inbox when it was made."""
+    if old := [(run.row, event) for run, event in starts.runs if run.row.queued_at <= cancelled_until]:
+        rules = cancellations.rules_since([row.function_id for row, _ in old], min(row.queued_at for row, _ in old))
+        for row, event in old:
+            own = (rule for rule in rules if rule.function_id == row.function_id)
+            if any(cancellations.covers(rule, row.queued_at, event) for rule in own):
+                edits.cancel(row.id, cancellations.REASON, row.queued_at)
 
 
 def retry_set_aside() -> None:

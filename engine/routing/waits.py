@@ -4,7 +4,6 @@ A wait is found by a key: a hash of its event's name and of the values that its 
 up under one key for each shape of wait on its name, so the cost does not grow with the number of waits.
 """
 
-import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,9 +11,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
-from db.statements import as_json
-from engine.expressions import ExpressionError, compile_expression, token_at
-from engine.lifecycle import Ending, end_runs
+from engine.digests import short_digest
+from engine.expressions import compile_expression, holds, token_at
+from engine.lifecycle import WaitEnding
+from engine.routing.edits import Edits
 from engine.sql import sql
 from events.models import Event
 from events.store import StoredEvent, load_events
@@ -41,12 +41,7 @@ class Wait:
     def accepts(self, event: StoredEvent, trigger: StoredEvent | None) -> bool:
         if event.name != self.event_name or not self.since <= event.received_at <= self.expires_at:
             return False
-        if not self.condition or not trigger:
-            return True
-        try:
-            return compile_expression(self.condition).matches(trigger.value, event.value)
-        except ExpressionError:
-            return False
+        return not self.condition or not trigger or holds(self.condition, trigger.value, event.value)
 
 
 def load_shapes(environment_id: int, names: Iterable[str]) -> dict[str, set[Paths]]:
@@ -57,13 +52,8 @@ def load_shapes(environment_id: int, names: Iterable[str]) -> dict[str, set[Path
 
 
 class WaitMatcher:
-    """Decides first and writes last, so that a pass locks its runs once, in order."""
-
-    def __init__(self, environment_id: int) -> None:
-        self._environment_id = environment_id
-        self._armed: list[dict[str, object]] = []
-        self._ended: dict[tuple[str, str], str | None] = {}
-        self._cancelled: dict[str, Ending] = {}
+    def __init__(self, environment_id: int, edits: Edits) -> None:
+        self._environment_id, self._edits = environment_id, edits
 
     def match(self, events: Sequence[StoredEvent], shapes: dict[str, set[Paths]]) -> None:
         """Offer newly routed events to the waits that are already armed."""
@@ -82,10 +72,10 @@ class WaitMatcher:
         for wait, trigger in _with_triggers(waits):
             terms = compile_expression(wait.condition).equalities(trigger.value) if wait.condition and trigger else {}
             paths = tuple(sorted(path for path in terms if len(json.dumps(path)) <= _MAX_PATH_LENGTH))[:_MAX_KEY_TERMS]
-            wait.match_key = _key(wait.event_name, paths, [terms[path] for path in paths])
+            wait.match_key = short_digest(wait.event_name, paths, [terms[path] for path in paths])
             by_name[wait.event_name].append(wait)
             shapes[wait.event_name].add(paths)
-            self._armed.append({**vars(wait), "paths": json.dumps(paths)})
+            self._edits.armed.append({**vars(wait), "paths": json.dumps(paths)})
         awaited = {name: min(wait.since for wait in waiting) for name, waiting in by_name.items()}
         for name, since in awaited.items():
             if routed_until is None or routed_until < since:
@@ -101,34 +91,22 @@ class WaitMatcher:
 
     def expire(self, until: datetime) -> None:
         expired = sql.run("load_expired_waits", environment_id=self._environment_id, until=until)
-        for run_id, step_key, is_armed in expired:
-            if is_armed:  # one that is not has yet to be offered the events that it missed
-                self._ended.setdefault((run_id, step_key), None)
-
-    def save(self) -> None:
-        ids = list({str(wait["run_id"]) for wait in self._armed} | {run_id for run_id, _ in self._ended})
-        if not ids:
-            return
-        sql.run("lock_runs", ids=ids)
-        if self._armed:
-            sql.run("arm_waits", environment_id=self._environment_id, waits=as_json(self._armed), ids=ids)
-        if self._ended:
-            rows = [{"run_id": run, "step_key": step, "event_id": event} for (run, step), event in self._ended.items()]
-            sql.run("end_waits", waits=as_json(rows), ids=ids)
-        end_runs(list(self._cancelled.values()))
+        for run_id, step_key, is_timeout, is_unarmed in expired:
+            if not is_unarmed:  # one that is has yet to be offered the events that it missed
+                self._edits.end_wait(WaitEnding(run_id, step_key))
+            if is_timeout:
+                self._edits.time_out(run_id, step_key)
 
     def _offer(self, events_by_key: dict[int | None, list[StoredEvent]], waits: Sequence[Wait]) -> None:
-        candidates = [w for w in waits if w.match_key in events_by_key and (w.run_id, w.step_key) not in self._ended]
+        ended = self._edits.ended_waits
+        candidates = [w for w in waits if w.match_key in events_by_key and (w.run_id, w.step_key) not in ended]
         for wait, trigger in _with_triggers(candidates):
             event = next((event for event in events_by_key[wait.match_key] if wait.accepts(event, trigger)), None)
             if event is None:
                 continue
-            self._ended[wait.run_id, wait.step_key] = event.id
+            self._edits.end_wait(WaitEnding(wait.run_id, wait.step_key, event.id))
             if wait.cancels:
-                reason = f"Cancelled by the event {event.name}."
-                self._cancelled[wait.run_id] = Ending(
-                    wait.run_id, "cancelled", cancel_reason=reason, cancel_event_id=event.id
-                )
+                self._edits.cancel(wait.run_id, f"Cancelled by the event {event.name}.", event.received_at, event.id)
 
 
 def _with_triggers(waits: Sequence[Wait]) -> Iterable[tuple[Wait, StoredEvent | None]]:
@@ -143,11 +121,6 @@ def _events_by_key(events: Sequence[StoredEvent], shapes: dict[str, set[Paths]])
     by_key: dict[int | None, list[StoredEvent]] = {}
     for event in events:
         for paths in shapes.get(event.name, ()):
-            key = _key(event.name, paths, [token_at(event.value, path) for path in paths])
+            key = short_digest(event.name, paths, [token_at(event.value, path) for path in paths])
             by_key.setdefault(key, []).append(event)
     return by_key
-
-
-def _key(event_name: str, paths: Paths, tokens: list[str]) -> int:
-    digest = hashlib.blake2s(json.dumps([event_name, paths, tokens]).encode(), digest_size=8).digest()
-    return int.from_bytes(digest, signed=True)

@@ -11,6 +11,5 @@ WITH head AS (
     RETURNING id, event_id, only_function_id, ended_run_id
 )
 SELECT event_id, only_function_id, ended_run_id,
-       (SELECT count(*) = %(limit)s OR NOT bool_and(fits) FROM head),
-       (TABLE engine_revision)
+       (SELECT count(*) = %(limit)s OR NOT bool_and(fits) FROM head)
 FROM taken ORDER BY id

@@ -1,5 +1,5 @@
--- Ends open runs: closes their open steps, drops their jobs and waits, and tells the router.
--- The caller has locked the runs. Reads each table's primary key.
+-- Ends open runs: closes their open steps, drops their jobs, waits and names, and tells the router.
+-- The caller has locked the runs. Reads each table's primary key, and name_by_run.
 WITH ended AS (
     UPDATE runs_run AS run
     SET status = ending.status, output = ending.output, error = ending.error, error_type = ending.error_type,
@@ -28,10 +28,19 @@ WITH ended AS (
         ended_at = coalesce(ended_at, statement_timestamp())
     WHERE run_id = ANY(%(ids)s::text[]) AND status IN ('queued', 'running', 'retrying', 'sleeping', 'waiting')
 ), jobs AS (
-    DELETE FROM engine_job WHERE run_id = ANY(%(ids)s::text[])
+    -- One that holds a slot may have a call in flight. A dispatcher drops it once that is over.
+    DELETE FROM engine_job WHERE run_id = ANY(%(ids)s::text[]) AND NOT holds_slots
+), keepers AS (
+    UPDATE engine_job SET state = 'ready', rank = statement_timestamp()
+    WHERE run_id = ANY(%(ids)s::text[]) AND holds_slots AND state = 'parked'
+    RETURNING function_id, rank
+), names AS (
+    DELETE FROM engine_name WHERE run_id = ANY(%(ids)s::text[])
 ), waits AS (
     DELETE FROM engine_wait WHERE run_id = ANY(%(ids)s::text[])
 ), told AS (
     INSERT INTO events_inbox (environment_id, ended_run_id) SELECT environment_id, id FROM ended
 )
 SELECT pg_notify('stepwell_inbox', '')
+UNION ALL
+SELECT pg_notify('stepwell_jobs', json_build_array(function_id, 'ready', rank)::text) FROM keepers

@@ -1,5 +1,2 @@
--- Seconds until the first wait expires. Takes no locks. Reads wait_by_deadline.
-SELECT date_part('epoch', min((
-    SELECT min(expires_at) FROM engine_wait WHERE environment_id = router.environment_id
-)) - clock_timestamp())
-FROM engine_router AS router
+-- Seconds until a router next has something to do by the clock. Takes no locks.
+SELECT date_part('epoch', min(due_at) - clock_timestamp()) FROM engine_deadline

@@ -4,4 +4,5 @@ ON CONFLICT (run_id, step_key, number) DO UPDATE
 SET kind = excluded.kind, status = excluded.status, latest = excluded.latest, started_at = excluded.started_at,
     ended_at = excluded.ended_at, duration_ms = excluded.duration_ms, wake_at = excluded.wake_at,
     position = excluded.position, input = excluded.input, output = excluded.output, error = excluded.error,
-    error_type = excluded.error_type, error_message = excluded.error_message, event_id = excluded.event_id
+    error_type = excluded.error_type, error_message = excluded.error_message, event_id = excluded.event_id,
+    is_bare = excluded.is_bare

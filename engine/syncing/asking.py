@@ -76,7 +76,8 @@ async def _put(http: aiohttp.ClientSession, url: str, request_id: str, signing_k
             )
         return InBand(_registration(answer))
     if not any(name.lower().startswith("x-inngest-") for name in response.headers) and not _message(answer):
-        return Failed(
+        # The Elixir SDK answers so too, after it has registered.
+        return OutOfBand(
             f"{address} answered HTTP {status}, but not as an Inngest SDK does. "
             "Give the whole serve URL, which usually ends in /api/inngest."
         )

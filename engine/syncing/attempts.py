@@ -3,6 +3,7 @@
 import hashlib
 
 import aiohttp
+from django.db.models import Q
 from django.db.models.functions import Now
 
 from access.keys import keyring
@@ -37,7 +38,7 @@ class SyncAttempt:
                 arrived = self._arrived()
             case InBand(registration):
                 try:
-                    arrived, problem = register_app(self._environment, registration, self._request_id)[0], ""
+                    arrived, problem = register_app(self._environment, registration, self._request_id, self._url)[0], ""
                 except InvalidRegistration as error:
                     arrived, problem = self._arrived(), str(error)
         if arrived is None:
@@ -48,4 +49,6 @@ class SyncAttempt:
 
     def _arrived(self) -> Sync | None:
         since = self._environment.syncs.filter(checked_at__gte=self._started_at)
-        return since.filter(request_ids__contains=[self._request_id]).order_by("checked_at").last()
+        # The Elixir SDK does not pass the request's id on.
+        ours = Q(request_ids__contains=[self._request_id]) | Q(url=self._url)
+        return since.filter(ours).order_by("checked_at").last()

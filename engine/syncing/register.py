@@ -1,41 +1,39 @@
 """Stores what an app has registered."""
 
-import logging
 from typing import Any
 
-import msgspec
 from django.db import transaction
 from django.utils import timezone
 
 from access.models import Environment
+from engine.models import Schedule
 from engine.protocol.registration import (
     InvalidRegistration,
     Registration,
     check_function,
+    read_function,
     read_registration,
-    unapplied_options,
 )
-from engine.syncing.history import record_sync
+from engine.routing.schedules import replace_schedules
+from engine.sql import sql
+from engine.syncing.history import record_sync, serve_url
 from events import payloads
 from runs.models import App, Function, Source, Sync
 
-_FUNCTION_FIELDS = ("key", "name", "triggers", "config", "unapplied", "archived_at")
-
-log = logging.getLogger(__name__)
+_FUNCTION_FIELDS = ("key", "name", "triggers", "config", "archived_at")
 
 
-def register_app(environment: Environment, body: bytes, request_id: str = "") -> tuple[Sync, bool]:
+def register_app(environment: Environment, body: bytes, request_id: str = "", asked_url: str = "") -> tuple[Sync, bool]:
     """The sync, and whether it changed anything. One that fails is recorded, and leaves the functions as they were."""
+    sent: dict[str, Any] = {}
     try:
-        sent = payloads.decode(payloads.queryable(payloads.to_text(body)), dict[str, Any])
-    except payloads.InvalidJSON as error:
-        raise InvalidRegistration(f"The body is {error}.") from None
-    try:
+        sent = _decode(body)
         registration = read_registration(sent)
+        registration.url = serve_url(registration.url)
         functions = _read_functions(registration)
     except InvalidRegistration as error:
-        if isinstance(sent.get("url"), str):
-            record_sync(environment, sent["url"], str(error), request_id=request_id)
+        url = sent.get("url")
+        record_sync(environment, url if isinstance(url, str) else asked_url, str(error), request_id=request_id)
         raise
     with transaction.atomic():
         app, _ = App.objects.select_for_update(no_key=True).get_or_create(
@@ -46,6 +44,13 @@ def register_app(environment: Environment, body: bytes, request_id: str = "") ->
         for earlier in environment.apps.filter(source=Source.ENGINE, url=app.url).exclude(id=app.id):
             _replace_functions(earlier, Registration(earlier.name, earlier.url, [], earlier.sdk), {})
         return record_sync(environment, registration.url, "", app, request_id, changes), changes is not None
+
+
+def _decode(body: bytes) -> dict[str, Any]:
+    try:
+        return payloads.decode(payloads.queryable(payloads.to_text(body)), dict[str, Any])
+    except payloads.InvalidJSON as error:
+        raise InvalidRegistration(f"The body is {error}.") from None
 
 
 def _read_functions(registration: Registration) -> dict[str, Function]:
@@ -59,9 +64,8 @@ def _read_functions(registration: Registration) -> dict[str, Function]:
             slug=config.id,
             key=key,
             name=config.name or key,
-            triggers=msgspec.to_builtins(config.triggers or []),
+            triggers=[trigger.summary() for trigger in config.triggers or ()],
             config=sent,
-            unapplied=unapplied_options(sent, config),
         )
     return functions
 
@@ -75,12 +79,14 @@ def _replace_functions(app: App, registration: Registration, sent: dict[str, Fun
         return None
     for function in changed:
         function.app = app
-        if function.unapplied:
-            log.warning("%s sets %s, which the engine does not apply", function.slug, ", ".join(function.unapplied))
     Function.objects.bulk_create(
         changed, update_conflicts=True, update_fields=_FUNCTION_FIELDS, unique_fields=["app", "slug"]
     )
     app.functions.filter(id__in=[function.id for function in removed]).update(archived_at=timezone.now())
+    Schedule.objects.filter(function__in=removed).delete()
+    now = sql.run("read_clock")[0][0]
+    for function in changed:
+        replace_schedules(function, read_function(function.config).triggers or [], now)
     app.url, app.sdk, app.revision = registration.url, registration.sdk, app.revision + 1
     app.save()
     added = [function.key for function in changed if function.slug not in current]

@@ -15,6 +15,26 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Webhook",
+            fields=[
+                ("id", models.AutoField(primary_key=True, serialize=False)),
+                ("label", models.TextField()),
+                ("event_name", models.TextField()),
+                ("name_path", models.TextField(default="")),
+                ("id_path", models.TextField(default="")),
+                ("digest", models.TextField(unique=True)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("url_issued_at", models.DateTimeField()),
+                ("deleted_at", models.DateTimeField(null=True)),
+                (
+                    "environment",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="webhooks", to="access.environment"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Event",
             fields=[
                 ("id", db.fields.IdField(db_collation="C", primary_key=True, serialize=False)),
@@ -31,6 +51,10 @@ class Migration(migrations.Migration):
                             ("json_api", "JSON API"),
                             ("command_line", "Command line"),
                             ("engine", "Engine"),
+                            ("webhook", "Webhook"),
+                            ("cron", "Cron schedule"),
+                            ("step", "Invoking step"),
+                            ("rest_api", "REST API"),
                         ]
                     ),
                 ),
@@ -46,6 +70,17 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="events",
                         to="access.environment",
+                    ),
+                ),
+                (
+                    "webhook",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="events",
+                        to="events.webhook",
                     ),
                 ),
             ],
@@ -82,7 +117,14 @@ class Migration(migrations.Migration):
             ],
             options={
                 "db_table": "events_inbox",
+                "indexes": [models.Index(fields=["environment", "id"], name="inbox_in_order")],
             },
+        ),
+        migrations.AddConstraint(
+            model_name="webhook",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("deleted_at", None)), fields=("environment", "label"), name="webhook_label"
+            ),
         ),
         migrations.AddIndex(
             model_name="event",
@@ -94,13 +136,17 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="event",
+            index=models.Index(
+                condition=models.Q(("webhook__isnull", False)),
+                fields=["webhook", "received_at"],
+                name="event_by_webhook",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="event",
             index=django.contrib.postgres.indexes.GinIndex(
                 django.contrib.postgres.indexes.OpClass(events.models.Scalars("data"), "jsonb_path_ops"),
                 name="event_by_value",
             ),
-        ),
-        migrations.AddIndex(
-            model_name="inboxitem",
-            index=models.Index(fields=["environment", "id"], name="inbox_in_order"),
         ),
     ]

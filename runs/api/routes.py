@@ -1,7 +1,6 @@
 from types import SimpleNamespace
 from typing import Any
 
-from django.http import Http404
 from ninja import Query, Router
 
 from access.api import OPERATOR, VIEWER
@@ -14,12 +13,10 @@ from events.models import Event
 from events.parsing import parse_events
 from runs.actions import cancel_runs, invoke_function, replay_runs
 from runs.api import schemas
-from runs.control import Refused
 from runs.effects import effects_of
 from runs.figures import function_figures
 from runs.filters import FunctionFilter, RunFilter
-from runs.lookups import get_event, one_run
-from runs.models import Function
+from runs.lookups import get_event, named_function, one_run
 from runs.steps import load_run
 from runs.why import why_open
 from ui.filters import RangeFilterSet
@@ -58,14 +55,16 @@ def list_functions(request: ScopedRequest) -> object:
 )
 def invoke(request: ScopedRequest, function_id: str, app: str = "") -> object:
     """The body is the payload that the function receives as `event.data`."""
-    named = Function.objects.of(request.environment).filter(key=function_id)
-    functions = [function for function in named if app in ("", function.app.name)]
-    if not functions:
-        raise Http404(f"There is no function with the id {function_id}.")
-    if len(functions) > 1:
-        apps = ", ".join(sorted(function.app.name for function in functions))
-        raise Refused(f"Several apps have a function with this id. Name one with ?app=: {apps}.")
-    return {"event_id": invoke_function(functions[0], payloads.to_text(request.body), Event.Origin.JSON_API)}
+    function = named_function(request.environment, function_id, app)
+    return {"event_id": invoke_function(function, payloads.to_text(request.body), Event.Origin.JSON_API)}
+
+
+@router.get("functions/{path:function_id}/ticks", response=schemas.TickList)
+def list_ticks(
+    request: ScopedRequest, function_id: str, app: str = "", cursor: str = "", limit: int = _LIMIT
+) -> object:
+    """Each time that its cron triggers were due, newest first."""
+    return named_function(request.environment, function_id, app).ticks.page(cursor, limit)
 
 
 @router.get("runs", response=schemas.RunList, openapi_extra=_filters(RunFilter))

@@ -44,6 +44,7 @@ class RunOut(_Timed):
     active_ms: float | None
     failed_step: str | None
     replay_of: str | None = Field(alias="replay_of_id")
+    parent_id: str | None = Field(description="The run that invoked this one.")
 
 
 class AttemptOut(_Timed):
@@ -62,12 +63,16 @@ class StepOut(Schema):
     input: Exact = Field(alias="latest.input")
     output: Exact = Field(alias="latest.output")
     error: Exact = Field(alias="latest.error")
+    metadata: dict[str, Any] | None = Field(alias="latest.attributes")
+    child_run_id: str | None = Field(alias="latest.child_run_id")
     attempts: list[AttemptOut]
 
 
 class RunDetailOut(RunOut):
     output: Exact
     error: Exact
+    metadata: dict[str, Any] | None = Field(alias="attributes")
+    more_event_ids: list[str] | None = Field(description="The rest of its batch.")
     cancel_reason: str | None
     cancel_event_id: str | None
     why: str | None = Field(description="What an open run is waiting for.")
@@ -100,6 +105,19 @@ class EventDetailOut(EventOut):
     routing_error: str | None = Field(alias="effects.routing_error")
     outcomes: list[OutcomeOut] = Field(alias="effects.outcomes")
     runs: list[RunOut] = Field(alias="effects.runs")
+
+
+class TickOut(Schema):
+    cron: str
+    due_at: datetime
+    state: str = Field(description="fired, late or missed")
+    fired_at: datetime | None
+    event_id: str | None
+
+
+class TickList(Schema):
+    items: list[TickOut]
+    next: str | None
 
 
 class FunctionList(Schema):

@@ -1,5 +1,6 @@
 import django.contrib.postgres.fields
 import django.db.models.deletion
+import django.db.models.functions.datetime
 from django.db import migrations, models
 
 import db.fields
@@ -58,7 +59,6 @@ class Migration(migrations.Migration):
                 ("name", models.TextField()),
                 ("triggers", models.JSONField(default=list)),
                 ("config", models.JSONField(default=dict)),
-                ("unapplied", models.JSONField(default=list)),
                 ("archived_at", models.DateTimeField(null=True)),
                 (
                     "app",
@@ -296,6 +296,7 @@ class Migration(migrations.Migration):
                 ("number", models.IntegerField()),
                 ("position", models.IntegerField(null=True)),
                 ("latest", models.BooleanField()),
+                ("is_bare", models.BooleanField(null=True)),
                 ("step_key", db.fields.IdField(db_collation="C")),
                 ("parent_key", db.fields.IdField(db_collation="C", null=True)),
                 ("name", models.TextField()),
@@ -306,6 +307,10 @@ class Migration(migrations.Migration):
                             ("run", "Step"),
                             ("sleep", "Sleep"),
                             ("wait", "Wait for event"),
+                            ("signal", "Wait for signal"),
+                            ("invoke", "Invoke"),
+                            ("fetch", "Fetch"),
+                            ("ai", "AI inference"),
                             ("function", "Function code"),
                         ]
                     ),
@@ -374,9 +379,11 @@ class Migration(migrations.Migration):
                 ("error", models.TextField(default="")),
                 ("added", models.JSONField(default=list)),
                 ("removed", models.JSONField(default=list)),
-                ("request_id", models.TextField(default="")),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                ("checked_at", models.DateTimeField(auto_now=True)),
+                ("is_removal", models.BooleanField(default=False)),
+                ("request_ids", models.JSONField(default=list)),
+                ("count", models.IntegerField(default=1)),
+                ("created_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("checked_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
                 (
                     "app",
                     models.ForeignKey(
@@ -387,6 +394,40 @@ class Migration(migrations.Migration):
                     "environment",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE, related_name="syncs", to="access.environment"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Tick",
+            fields=[
+                (
+                    "id",
+                    db.fields.IdField(db_collation="C", default=db.fields.new_id, primary_key=True, serialize=False),
+                ),
+                ("due_at", models.DateTimeField()),
+                ("fired_at", models.DateTimeField(null=True)),
+                ("cron", models.TextField()),
+                ("state", models.TextField(choices=[("fired", "Fired"), ("late", "Late"), ("missed", "Missed")])),
+                (
+                    "event",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="events.event",
+                    ),
+                ),
+                (
+                    "function",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="ticks",
+                        to="runs.function",
                     ),
                 ),
             ],
@@ -460,5 +501,15 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="attempt",
             index=models.Index(condition=models.Q(("event__isnull", False)), fields=["event"], name="attempt_by_event"),
+        ),
+        migrations.AddIndex(
+            model_name="attempt",
+            index=models.Index(
+                condition=models.Q(("child_run__isnull", False)), fields=["child_run"], name="attempt_by_child"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="tick",
+            constraint=models.UniqueConstraint(fields=("function", "due_at", "cron"), name="tick_once"),
         ),
     ]

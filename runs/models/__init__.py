@@ -1,16 +1,18 @@
 """The execution tables. Every source writes them, and every page reads only them."""
 
-from runs.models.apps import App, Function, Source, Sync
+from runs.models.apps import App, Function, FunctionQuerySet, Source, Sync
 from runs.models.attempts import Attempt
 from runs.models.heartbeats import Heartbeat
 from runs.models.outcomes import Outcome
 from runs.models.runs import OPEN_STATUSES, Run, RunQuerySet, Status
+from runs.models.ticks import Tick
 
 __all__ = [
     "OPEN_STATUSES",
     "App",
     "Attempt",
     "Function",
+    "FunctionQuerySet",
     "Heartbeat",
     "Outcome",
     "Run",
@@ -18,4 +20,5 @@ __all__ = [
     "Source",
     "Status",
     "Sync",
+    "Tick",
 ]

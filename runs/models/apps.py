@@ -56,7 +56,6 @@ class Function(models.Model):
     name = models.TextField()
     triggers = models.JSONField(default=list)  # [{"event", "expression"} or {"cron"}]
     config = models.JSONField(default=dict)  # everything else, in its source's own terms
-    unapplied = models.JSONField(default=list)  # names of the options in `config` that its source does not act on
     archived_at = models.DateTimeField(null=True)
 
     objects = FunctionQuerySet.as_manager()

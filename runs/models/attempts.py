@@ -16,21 +16,28 @@ class AttemptQuerySet(models.QuerySet["Attempt"]):
 class Attempt(Execution):
     """One attempt at a step. A step has no row of its own: it is its `latest` attempt.
 
-    `duration_ms` is execution time, so it is null for a sleep or a wait. A failed attempt that will be retried has
-    the status `retrying` until the next one begins.
+    `duration_ms` is execution time, so it is null for a sleep, a wait or an invocation. A failed attempt that will be
+    retried has the status `retrying` until the next one begins.
     """
 
     class Kind(models.TextChoices):
         RUN = "run", "Step"
         SLEEP = "sleep", "Sleep"
         WAIT = "wait", "Wait for event"
+        SIGNAL = "signal", "Wait for signal"
+        INVOKE = "invoke", "Invoke"
+        FETCH = "fetch", "Fetch"
+        AI = "ai", "AI inference"
         FUNCTION = "function", "Function code"  # what runs outside any step
+
+    WAITS = (Kind.WAIT, Kind.SIGNAL, Kind.INVOKE)
 
     pk = models.CompositePrimaryKey("run", "step_key", "number")
     wake_at = models.DateTimeField(null=True)  # a sleep's end, a wait's deadline, or the next retry
     number = models.IntegerField()  # from 1
     position = models.IntegerField(null=True)  # set once the result is saved: its place in the order of completion
     latest = models.BooleanField()
+    is_bare = models.BooleanField(null=True)  # its app reads the output back with no wrapper around it
     run = models.ForeignKey(Run, related_name="attempts", **UNCHECKED)
     step_key = IdField()  # the source's id for the step, unique in its run
     parent_key = IdField(null=True)  # for nested spans
@@ -47,6 +54,7 @@ class Attempt(Execution):
         indexes = [
             models.Index(fields=["function", "started_at"], name="attempt_by_function"),
             models.Index(fields=["event"], name="attempt_by_event", condition=Q(event__isnull=False)),
+            models.Index(fields=["child_run"], name="attempt_by_child", condition=Q(child_run__isnull=False)),
         ]
 
     @property

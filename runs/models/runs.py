@@ -112,3 +112,7 @@ class Run(Execution):
                 for field in ("replay_of", "original", "parent", "cancel_event", "external_id")
             ),
         ]
+
+    @property
+    def event_ids(self) -> list[str]:
+        return [self.event_id, *(self.more_event_ids or ())] if self.event_id else []

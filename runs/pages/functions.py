@@ -1,6 +1,8 @@
 from typing import Any
 
-from django.http import Http404, HttpResponse
+from django.core.exceptions import BadRequest
+from django.db.models import Prefetch
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.http import urlencode
@@ -12,10 +14,14 @@ from events.models import Event
 from events.store import EventRefused
 from runs.actions import invoke_function, why_not_invoke
 from runs.control import Refused
+from runs.effects import with_runs
 from runs.figures import function_figures
 from runs.filters import FunctionFilter
+from runs.lookups import get_function
 from runs.models import Function, Sync
+from ui.filters import InvalidFilter
 from ui.lists import DEFAULT_LAST, render_list
+from ui.paging import PAGE_SIZE
 
 
 @requires_role(Role.VIEWER)
@@ -41,9 +47,7 @@ def _runs_query(function: Function, filters: FunctionFilter) -> str:
 @requires_role(Role.OPERATOR)
 @require_http_methods(["GET", "POST"])
 def invoke(request: ScopedRequest, function_id: int) -> HttpResponse:
-    function = Function.objects.of(request.environment).filter(id=function_id).first()
-    if function is None:
-        raise Http404("There is no such function.")
+    function = get_function(request.environment, function_id)
     payload, error = request.POST.get("payload"), None
     if request.method == "POST":
         try:
@@ -53,3 +57,15 @@ def invoke(request: ScopedRequest, function_id: int) -> HttpResponse:
             error = str(refusal)
     context = {"function": function, "payload": payload or "{}", "error": error, "why_not": why_not_invoke(function)}
     return render(request, "functions/invoke.html", context, status=400 if error else 200)
+
+
+@requires_role(Role.VIEWER)
+@require_GET
+def tick_list(request: ScopedRequest, function_id: int) -> HttpResponse:
+    function = get_function(request.environment, function_id)
+    ticks = function.ticks.prefetch_related(Prefetch("event", with_runs(Event.objects.for_table())))
+    try:
+        page = ticks.page(request.GET.get("cursor"), PAGE_SIZE)
+    except InvalidFilter as error:
+        raise BadRequest(str(error)) from None
+    return render(request, "functions/ticks.html", {"function": function, "page": page})

@@ -31,12 +31,19 @@ class Pane:
 
     @property
     def tabs(self) -> list[str]:
-        return ["error" if self.subject.error else "output", "input"]
+        return [
+            "error" if self.subject.error else "output",
+            "input",
+            *(["metadata"] if self.subject.attributes else []),
+        ]
 
     @property
     def version(self) -> int:
         attempts = [attempt.status for attempt in self.step.attempts] if self.step else []
-        return zlib.crc32(repr([self.subject.pk, self.subject.status, self.chosen_number, self.tab, attempts]).encode())
+        more = [self.subject.attributes, getattr(self.subject, "child_run_id", None)]
+        return zlib.crc32(
+            repr([self.subject.pk, self.subject.status, self.chosen_number, self.tab, attempts, *more]).encode()
+        )
 
     @cached_property
     def error(self) -> dict[str, str]:
@@ -65,7 +72,16 @@ def select_pane(request: HttpRequest, run: Run, steps: list[Step]) -> Pane:
 
     recorded_input = subject.input if isinstance(subject, Attempt) else None
     has_result = subject.error or not subject.is_open
-    if request.GET.get("tab", "" if has_result else "input") == "input":
-        event_payload = Event.objects.filter(id=run.event_id).values_list("payload", flat=True)
-        return Pane(subject, step, number, "input", recorded_input or event_payload.first())
+    tab = request.GET.get("tab", "" if has_result else "input")
+    if tab == "input":
+        return Pane(subject, step, number, tab, recorded_input or _event_payloads(run))
+    if tab == "metadata" and subject.attributes:
+        return Pane(subject, step, number, tab, payloads.encode(subject.attributes))
     return Pane(subject, step, number, "error" if subject.error else "output", subject.error or subject.output)
+
+
+def _event_payloads(run: Run) -> str | None:
+    """The payload of the run's event, or a list of those of its batch."""
+    found = dict(Event.objects.filter(id__in=run.event_ids).values_list("id", "payload"))
+    texts = [found[event_id] for event_id in run.event_ids if event_id in found]
+    return f"[{','.join(texts)}]" if run.more_event_ids else next(iter(texts), None)

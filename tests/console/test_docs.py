@@ -5,7 +5,6 @@ from pathlib import Path
 
 from console.api import api
 from console.cli import main
-from engine.protocol.registration import UNAPPLIED_OPTIONS
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -30,8 +29,3 @@ def test_every_api_call_is_documented():
     paths = api.get_openapi_schema()["paths"]
     calls = [f"{method.upper()} {re.sub('{.*}', '{id}', path)}" for path in paths for method in paths[path]]
     assert [call for call in calls if f"`{call}`" not in text] == []
-
-
-def test_every_option_that_is_not_applied_is_documented():
-    text = (DOCS / "engine.md").read_text().partition("## Not supported")[2]
-    assert [option for option in UNAPPLIED_OPTIONS if f"`{option}`" not in text] == []

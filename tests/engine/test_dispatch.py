@@ -48,7 +48,7 @@ def test_the_status_of_a_run_with_several_open_steps(engine):
     assert engine.run(call).status == "running"
     engine.answer(call, [errored("a")], retry_after="60")
     assert engine.run(call).status == "retrying"
-    Job.objects.filter(step_key="a").update(due_at=engine.run(call).queued_at)
+    Job.objects.filter(step_key="a").update(rank=engine.run(call).queued_at)
     engine.answer(*engine.claim(), [ran("a")])
     assert engine.run(call).status == "waiting"
     engine.send("ok")
@@ -175,7 +175,7 @@ def test_too_many_steps_fail_the_run(engine):
 
 
 def test_too_much_state_fails_the_run(engine, monkeypatch):
-    monkeypatch.setattr("engine.dispatch.decisions.MAX_STATE_BYTES", 100)
+    monkeypatch.setattr("engine.dispatch.results.MAX_STATE_BYTES", 100)
     (call,) = engine.answer(engine.start(), [ran("a", "x" * 60)])
     assert engine.answer(call, [ran("b", "x" * 60)]) == []
     assert engine.run(call).error_type == "StateTooLarge"

@@ -48,6 +48,10 @@ def test_overflowing_durations_are_refused(text):
         ("2030-01-31T13:00:00Z", timedelta(hours=1)),
         ("2030-01-31t11:00:00z", timedelta(hours=-1)),
         ("2030-01-31T14:00:00+02:00", timedelta()),
+        ("-1m", timedelta(minutes=-1)),
+        ("2030-02-01", timedelta(hours=12)),
+        ("2030-01-31T13:00:00", timedelta(hours=1)),
+        ("Thu, 31 Jan 2030 08:00:00 EST", timedelta(hours=1)),
         ("2030-01-31T12:00:00.123456789Z", timedelta(microseconds=123456)),
     ],
 )
@@ -61,8 +65,7 @@ def test_deadlines_come_out_in_utc(text, after_noon):
     ("text", "message"),
     [
         ("tomorrow", "neither"),
-        ("2030-01-31", "neither"),
-        ("2030-01-31T12:00:00", "neither"),
+        ("1000", "neither"),
         ("2030-02-31T12:00:00Z", "out of range"),
         ("9999-12-31T23:59:59-01:00", "out of range"),
         ("16000w", "out of range"),

@@ -5,9 +5,9 @@ from django.db import connection
 from django.db.models import F
 
 from access.models import Environment
-from engine.models import DedupeKey, Wait
+from engine.models import Bucket, Wait
 from engine.routing.passes import retry_set_aside
-from engine.tasks import forget_expired_event_ids
+from engine.tasks import forget_full_buckets
 from events.models import Event, InboxItem
 from runs.actions import cancel_runs
 from runs.models import Outcome, Run
@@ -47,15 +47,15 @@ def test_an_event_id_starts_a_function_once_a_day(engine):
     assert [outcomes(event)["work"] for event in (first, same_pass, later)] == ["started", "duplicate", "duplicate"]
     assert set(Event.objects.filter(duplicate=True).values_list("id", flat=True)) == {same_pass, later}
 
-    forget_expired_event_ids()
-    assert DedupeKey.objects.update(expires_at=F("expires_at") - timedelta(hours=24)) == 1
+    forget_full_buckets()
+    assert Bucket.objects.update(full_at=F("full_at") - timedelta(hours=24)) == 1
     engine.send(id="once")
     engine.route()
     assert Run.objects.count() == 2
 
-    DedupeKey.objects.update(expires_at=F("expires_at") - timedelta(days=3))
-    forget_expired_event_ids()
-    assert not DedupeKey.objects.exists()
+    Bucket.objects.update(full_at=F("full_at") - timedelta(days=3))
+    forget_full_buckets()
+    assert not Bucket.objects.exists()
 
 
 def test_nothing_crosses_environments(engine):

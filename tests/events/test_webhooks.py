@@ -118,3 +118,7 @@ def test_bad_settings_are_refused(server, fields, cause):
 def test_two_webhooks_cannot_share_a_label(server, create):
     response = server.http.post("/api/webhooks", json={"label": create()["label"], "event_name": "other"})
     assert response.json() == {"error": "label: Another webhook has this label.", "status": 400}
+
+
+def test_a_delivery_may_come_through_a_tunnel(server, create):
+    assert server.http.post(create()["url"], json={}, headers={"Host": "shop.tunnel.test"}).status_code == 200

@@ -3,18 +3,21 @@
 import json
 from datetime import timedelta
 
+from django.apps import apps
+from django.db.models import DateTimeField, F, Q
 from django.db.models.functions import Now
 
-from engine.dispatch.decisions import Answer
 from engine.dispatch.retries import RetryPolicy
 from engine.dispatch.rounds import Rounds
+from engine.dispatch.settlement import Answer
 from engine.models import Job
 from engine.protocol.replies import read_reply
 from engine.routing.passes import Passes
 from engine.syncing.register import register_app
 from events.actions import send_events
+from events.models import Event
 from events.parsing import parse_events
-from runs.models import Run
+from runs.models import Attempt, Outcome, Run
 
 SDK = {"x-inngest-sdk": "inngest-py:v0.5.19"}
 ERROR = {"name": "ValueError", "message": "declined", "stack": "Traceback: in charge"}
@@ -25,8 +28,8 @@ def function(key="work", on="go", retries=1, app="shop", **config):
     return {"id": f"{app}-{key}", "name": key, "triggers": [{"event": on}], "steps": {"step": step}, **config}
 
 
-def registration(*functions, app="shop", url=None):
-    return {"appName": app, "url": url or f"http://127.0.0.1:1/{app}", "sdk": "py:v0.5.19", "functions": functions}
+def registration(*functions, app="shop", url=None, sdk="py:v0.5.19"):
+    return {"appName": app, "url": url or f"http://127.0.0.1:1/{app}", "sdk": sdk, "functions": functions}
 
 
 def ran(step, data=None):
@@ -50,6 +53,19 @@ def wait(step, event, condition=None, timeout="1h"):
     return {"id": step, "op": "WaitForEvent", "name": event, "displayName": step, "opts": options}
 
 
+def invoke(step, slug, data=None, timeout=None):
+    options = {"function_id": slug, "payload": {"data": data}, "timeout": timeout}
+    return {"id": step, "op": "InvokeFunction", "displayName": step, "opts": options}
+
+
+def signal(step, name, conflict="fail", timeout="1h"):
+    return {"id": step, "op": "WaitForSignal", "opts": {"signal": name, "timeout": timeout, "conflict": conflict}}
+
+
+def data_of(call):
+    return sent(call)["event"]["data"]
+
+
 def sent(call):
     return json.loads(call.body)
 
@@ -58,14 +74,26 @@ class Engine:
     def __init__(self, environment):
         self.environment = environment
         self.passes = Passes()
-        self.rounds = Rounds(RetryPolicy(timedelta(0), lambda: 0))
+        self._policy = RetryPolicy(timedelta(0), lambda: 0)
+        self.rounds = Rounds(self._policy)
 
-    def register(self, *functions, app="shop"):
-        return register_app(self.environment, json.dumps(registration(*functions, app=app)).encode())
+    def register(self, *functions, **app):
+        return register_app(self.environment, json.dumps(registration(*functions, **app)).encode())
 
     def send(self, name="go", data=None, **fields):
         body = json.dumps({"name": name, "data": data, **fields}).encode()
         return send_events(parse_events(body, self.environment.id, "event_api"))[0]
+
+    def pass_time(self, **length):
+        """Moves every stored time back, which is the same to the engine as the database's clock going on."""
+        for model in (*apps.get_app_config("engine").get_models(), Event, Run, Attempt):
+            times = [field.name for field in model._meta.fields if isinstance(field, DateTimeField)]
+            model.objects.update(**{name: F(name) - timedelta(**length) for name in times})
+        Event.objects.update(ts=F("ts") - timedelta(**length) // timedelta(milliseconds=1))
+        self.rounds = Rounds(self._policy)
+
+    def outcome(self, event_id):
+        return Outcome.objects.get(event=event_id)
 
     def route(self):
         while self.passes.route():
@@ -74,14 +102,15 @@ class Engine:
     def claim(self):
         """Route, then claim until no more is due. Returns the calls that the app would now receive."""
         self.route()
-        calls = []
-        while Job.objects.filter(state="ready", due_at__lte=Now()).exists():
+        calls = self.rounds.play([], 1000, True).calls
+        while Job.objects.filter(Q(state__in=("fresh", "ready")) | Q(state="timed", rank__lte=Now())).exists():
+            self.route()
             calls += self.rounds.play([], 1000, True).calls
         return sorted(calls, key=lambda call: (call.run_id, call.step_key))
 
-    def start(self, data=None, **config):
+    def start(self, data=None, sdk="py:v0.5.19", **config):
         """Register a function, trigger it, and return its first call."""
-        self.register(function(**config))
+        self.register(function(**config), sdk=sdk)
         self.send("go", data)
         (call,) = self.claim()
         return call
@@ -89,11 +118,15 @@ class Engine:
     def answered(self, call, body, status=206, **headers):
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
         reply = read_reply(status, SDK | {name.replace("_", "-"): value for name, value in headers.items()}, content)
-        return call, Answer(reply, call.steps_sent, call.clock.database_time, call.clock.now())
+        return call, Answer(reply, call.steps_sent, call.clock.database_time, call.clock.now(), call.may_checkpoint)
 
     def answer(self, call, body, status=206, **headers):
         """Save one answer, and return every call that follows from it."""
         return self.rounds.play([self.answered(call, body, status, **headers)], 0, False).calls + self.claim()
+
+    def complete(self, *calls):
+        """Have these calls return, and give every call that follows."""
+        return self.rounds.play([self.answered(call, "done", 200) for call in calls], 0, False).calls + self.claim()
 
     def finish(self, call, output="done"):
         self.answer(call, output, 200)

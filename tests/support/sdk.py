@@ -45,7 +45,8 @@ class SdkApp:
     def function(self, on="go", **config):
         def declare(handler):
             config.setdefault("trigger", inngest.TriggerEvent(event=self.event(on)))
-            self._functions.append(self.client.create_function(fn_id=handler.__name__, **config)(handler))
+            self._functions.append(self.client.create_function(**{"fn_id": handler.__name__, **config})(handler))
+            return self._functions[-1]
 
         return declare
 

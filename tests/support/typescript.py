@@ -18,7 +18,7 @@ class TypeScriptApp:
     def __init__(self, server, major):
         self.server, self.major = server, major
         self.id = f"ts{major}-{uuid.uuid4().hex[:8]}"
-        self.seen, self.calls = [], []
+        self.seen, self.calls, self.statuses = [], [], []
         self.url = self._process = None
 
     def __enter__(self):
@@ -65,5 +65,7 @@ class TypeScriptApp:
                         self.url = url
                     case {"call": path}:
                         self.calls.append(path)
+                    case {"status": status}:
+                        self.statuses.append(status)
                     case {"seen": value}:
                         self.seen.append(value)

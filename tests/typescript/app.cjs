@@ -40,6 +40,7 @@ const server = http.createServer().listen(0, "127.0.0.1", () => {
   const handle = serve({ client, functions, serveOrigin: origin, serveHost: origin, ...settings.serve });
   server.on("request", (request, response) => {
     if (request.method === "POST") report({ call: request.url });
+    response.on("finish", () => report({ status: response.statusCode }));
     handle(request, response);
   });
   report({ url: `${origin}/api/inngest` });

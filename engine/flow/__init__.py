@@ -1,0 +1,1 @@
+"""Flow control: the keys, rates and limits that decide when a function may run."""

@@ -1,0 +1,69 @@
+"""Fires cron triggers, and records each tick as fired, late or missed."""
+
+from datetime import datetime, timedelta
+from itertools import islice
+
+from db.fields import new_id
+from engine.cron import ticks_after, with_jitter
+from engine.models import Schedule
+from engine.protocol.registration import Trigger
+from events import payloads
+from events.models import Event
+from events.store import NewEvent, store_events
+from runs.models import Function, Tick
+
+LATE_AFTER = timedelta(seconds=30)
+_TICKS_PER_PASS = 5_000
+
+
+def replace_schedules(function: Function, triggers: list[Trigger], now: datetime) -> None:
+    """One that is unchanged keeps its next tick, so that a sync at that very moment cannot skip it."""
+    wanted = {trigger.cron: timedelta() + (trigger.jitter or timedelta()) for trigger in triggers if trigger.cron}
+    stored = Schedule.objects.filter(function=function)
+    stored.exclude(cron__in=wanted).delete()
+    for cron, jitter in wanted.items():
+        if not stored.filter(cron=cron).update(jitter=jitter):
+            schedule = Schedule(environment_id=function.app.environment_id, function=function, cron=cron, jitter=jitter)
+            schedule.tick_at, schedule.fire_at = next(with_jitter(ticks_after(cron, now), jitter, function.id))
+            schedule.save()
+
+
+def fire_schedules(environment_id: int, now: datetime) -> None:
+    """Of the ticks that are due, only the latest of each schedule runs. The caller holds the router."""
+    due = Schedule.objects.filter(environment=environment_id, fire_at__lte=now).order_by("fire_at")
+    ticks: list[Tick] = []
+    schedules, events = [], []
+    for schedule in due.select_for_update(no_key=True, skip_locked=True)[:500]:
+        if len(ticks) >= _TICKS_PER_PASS:
+            break
+        coming = with_jitter(ticks_after(schedule.cron, schedule.tick_at), schedule.jitter, schedule.function_id)
+        for tick_at, fire_at in islice(coming, _TICKS_PER_PASS):
+            tick = Tick(function_id=schedule.function_id, cron=schedule.cron, due_at=schedule.tick_at, state="missed")
+            ticks.append(tick)
+            if is_latest := fire_at > now:
+                events.append(_timer_event(schedule, now))
+                tick.state = "late" if now - schedule.fire_at > LATE_AFTER else "fired"
+                tick.event_id, tick.fired_at = events[-1].id, now
+            schedule.tick_at, schedule.fire_at = tick_at, fire_at
+            if is_latest:
+                break
+        schedules.append(schedule)
+    Schedule.objects.bulk_update(schedules, ["tick_at", "fire_at"])
+    Tick.objects.bulk_create(ticks, ignore_conflicts=True)
+    if events:
+        store_events(events)
+
+
+def _timer_event(schedule: Schedule, now: datetime) -> NewEvent:
+    payload = payloads.encode({"cron": schedule.cron, "scheduledAt": schedule.tick_at, "fireAt": schedule.fire_at})
+    return NewEvent(
+        new_id(),
+        schedule.environment_id,
+        "inngest/scheduled.timer",
+        Event.Origin.CRON,
+        payload,
+        # Two schedules of one function may tick together; the id makes that one run.
+        external_id=f"{schedule.tick_at:%Y-%m-%dT%H:%M:%SZ}",
+        ts=int(now.timestamp() * 1000),
+        only_function_id=schedule.function_id,
+    )
