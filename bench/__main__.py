@@ -17,9 +17,11 @@ from tests.support.server import SIGNING_KEY, Server
 from tests.support.waiting import wait_for
 
 THROUGHPUT_RUNS = 10_000
+BY_USER = '{"concurrency":[{"limit":2,"key":"event.data.user"}]}'
 # Each line: its label, the load, the figure that it reads, and the baseline's figure that it is compared with.
 MEASURES = [
     ("Steps/s, runs of 3 steps", f"throughput --runs {THROUGHPUT_RUNS}", "steps_per_s", "steps_per_s"),
+    ("Steps/s, with concurrency keys", f"throughput --runs {THROUGHPUT_RUNS} --config {BY_USER}", *["steps_per_s"] * 2),
     ("10-step run, ms", "latency --runs 50 --steps 10", "p50_ms", "ten_steps_ms"),
     ("Committed events/s, 1 a request", "intake --runs 10000 --batch 1", "events_per_s", "steps_per_s"),
     ("Committed events/s, 100 a request", "intake --runs 50000 --batch 100", "events_per_s", "steps_per_s"),

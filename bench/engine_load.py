@@ -8,6 +8,7 @@ show the server's cost and not an SDK's.
     engine_load.py --server http://127.0.0.1:8288 throughput --runs 5000
     engine_load.py --server http://127.0.0.1:8288 latency --runs 50 --steps 10
     engine_load.py --server http://127.0.0.1:8288 intake --runs 20000 --batch 1
+    engine_load.py backlog --runs 1000000 --config '{"throttle": {"limit": 1, "period": "1d"}}'
 
 Needs aiohttp and uvloop. Prints one JSON object.
 """
@@ -112,9 +113,13 @@ async def measure(args: argparse.Namespace) -> dict[str, object]:
         headers = {"Authorization": f"Bearer {token}", **SDK_HEADERS}
         await http.post("/fn/register", json=app.registration(app_url), headers=headers)
         await asyncio.sleep(1)
-        await run(5, 1)
+        if args.mode != "backlog":
+            await run(5, 1)
 
-        if args.mode == "intake":
+        if args.mode == "backlog":
+            await send(app.event, args.runs, args.batch)
+            figures = {}
+        elif args.mode == "intake":
             began = time.perf_counter()
             await send(f"{app.name}/unheard", args.runs, args.batch)
             figures = {"events_per_s": round(args.runs / (time.perf_counter() - began))}
@@ -135,7 +140,7 @@ async def measure(args: argparse.Namespace) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("mode", choices=["throughput", "latency", "intake"])
+    parser.add_argument("mode", choices=["throughput", "latency", "intake", "backlog"])
     parser.add_argument("--server", default="http://127.0.0.1:8288")
     parser.add_argument("--event-key", default="load")
     parser.add_argument("--signing-key", default="abcd1234", help="hex, without a signkey- prefix")

@@ -43,8 +43,10 @@ class RunFilter(RangeFilterSet):
     def filter_text(self, runs: RunQuerySet, _: str, text: str) -> RunQuerySet:
         if self.queryset.filter(id=text).exists():
             return runs.filter(id=text)
-        events = Event.objects.filter(environment=self.environment).matching(text)
-        return runs.filter(id__in=run_ids_of(events.values("id")))
+        events = Event.objects.filter(environment=self.environment).matching(text).values("id")
+        if self.queryset.filter(more_event_ids__isnull=False).exists():
+            return runs.filter(id__in=run_ids_of(events))
+        return runs.filter(event__in=events)  # the same runs, by a plan that can stop at the first page
 
     def filter_queryset(self, queryset: RunQuerySet) -> RunQuerySet:
         runs: RunQuerySet = super().filter_queryset(queryset)

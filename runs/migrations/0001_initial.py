@@ -469,6 +469,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(
+                condition=models.Q(("more_event_ids__isnull", False)), fields=["environment"], name="run_of_batch"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
                 condition=models.Q(("replay_of__isnull", False)), fields=["replay_of"], name="run_by_replay_of"
             ),
         ),

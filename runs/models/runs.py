@@ -107,6 +107,7 @@ class Run(Execution):
                 fields=["environment", "status", "queued_at"], name="run_by_status", condition=~Q(status="completed")
             ),
             models.Index(fields=["event"], name="run_by_event"),
+            models.Index(fields=["environment"], name="run_of_batch", condition=Q(more_event_ids__isnull=False)),
             *(
                 models.Index(fields=[field], name=f"run_by_{field}", condition=Q(**{f"{field}__isnull": False}))
                 for field in ("replay_of", "original", "parent", "cancel_event", "external_id")
