@@ -92,7 +92,7 @@ def _body(run: RunState, job: Job, is_alone: bool, use_api: bool) -> bytes:
         "disable_immediate_execution": not is_alone,
         "use_api": use_api,
         "stack": {"stack": list(run.saved), "current": len(run.saved)},
-        "step_id": job.step_key or "step",
+        "step_id": job.step_key or run.function.dialect.discovery_id,
         "env": "",
         "fn_id": as_uuid(run.function_id),
         "qi_id": str(job.generation),  # a checkpoint gives it back, and so names the lease that it belongs to

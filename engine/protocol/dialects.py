@@ -9,6 +9,7 @@ class Dialect:
     fetches_state: bool = False  # it understands `use_api`
     verifies_raw_body: bool = False  # and not its canonical form
     reads_lone_surrogates: bool = False
+    discovery_id: str = "step"  # `ctx.step_id` when no step is asked for
 
 
 # By a word in the name that the SDK gives when it syncs.
@@ -16,10 +17,12 @@ _DIALECTS = {
     ("py", "python"): Dialect(fetches_state=True),
     ("js", "typescript"): Dialect(checkpoints=True, fetches_state=True, reads_lone_surrogates=True),
     ("java", "kt", "elixir"): Dialect(verifies_raw_body=True),
+    # Any other id turns its checkpoints off. They ignore INNGEST_BASE_URL, and would take the step's output and the
+    # signing key to Inngest's cloud.
+    ("go",): Dialect(discovery_id="discovery"),
 }
 
 
 def dialect_of(sdk: str) -> Dialect:
-    """Any other is taken to be like Go's."""
     language = sdk.partition(":")[0].removeprefix("inngest-").lower()
     return next((dialect for names, dialect in _DIALECTS.items() if language in names), Dialect(checkpoints=True))

@@ -56,6 +56,11 @@ def test_elixir_syncs_without_passing_on_the_id_or_naming_itself(server):
         assert server.http.post("/api/syncs", json={"url": site.url}).json()["added"] == ["work"]
 
 
+def test_go_is_kept_from_checkpointing(engine):
+    call = engine.start(sdk=GO, checkpoint={})
+    assert (call.url.query["stepId"], sent(call)["ctx"]["step_id"]) == ("step", "discovery")
+
+
 def test_go_races_and_sleeps_until_a_time_in_the_past(engine):
     race = go_step("Sleep", opts={"duration": "-1m280ns", "parallelMode": "Race"})
     (call,) = engine.answer(engine.start(sdk=GO), [race, go_step("Sleep", id="b", opts={"duration": "1h0m0s"})])
