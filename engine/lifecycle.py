@@ -124,7 +124,7 @@ def add_waits(waits: Sequence[NewWait]) -> None:
 def end_waits(endings: Sequence[WaitEnding]) -> None:
     """The caller has locked the runs. A step that no longer waits is left as it is."""
     if endings:
-        sql.run("end_waits", waits=as_json(endings), ids=list({ending.run_id for ending in endings}))
+        sql.run("end_waits", waits=as_json(endings))
 
 
 def end_runs(endings: Sequence[Ending]) -> None:

@@ -103,7 +103,9 @@ def draw(run: Run, steps: list[Step], now: datetime) -> Waterfall:
     busy = [
         (began, attempt.ended_at or end)
         for attempt in attempts
-        if attempt.kind not in _PAUSES and (began := attempt.queued_at or attempt.started_at)
+        if (began := attempt.queued_at or attempt.started_at)
+        # A short pause stays to scale, even beside a long one.
+        and (attempt.kind not in _PAUSES or (attempt.ended_at and attempt.ended_at - began < _SHORTEST_FOLD))
     ]
     if run.status == Status.RUNNING:  # the step that is executing has no name until it answers
         busy.append((max((attempt.ended_at or end for attempt in attempts), default=run.started_at or end), end))

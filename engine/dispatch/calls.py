@@ -68,7 +68,7 @@ def prepare_call(run: RunState, job: Job, signing_key: str | None, clock: Clock)
     call.state = run if is_alone and not call.may_checkpoint else None
     call.body = _body(run, job, is_alone, use_api=False)
     if len(call.body) > MAX_CALL_BYTES and function.dialect.fetches_state:
-        call.body = _body(run, job, is_alone, use_api=True)
+        call.body, call.state = _body(run, job, is_alone, use_api=True), None
     return call
 
 

@@ -3,19 +3,20 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 from django.db import transaction
 
 from db.commits import GroupCommit
 from db.errors import TRANSIENT_ERRORS
-from engine.catalog import CatalogCache
 from engine.dispatch import results
 from engine.dispatch.state import Changes, Trace
 from engine.dispatch.storage import load_jobs, load_steps, save_traces
 from engine.jobs import DISCOVERY
 from engine.limits import MAX_REPLY_BYTES
 from engine.loops import plan_for_queues
+from engine.protocol.dialects import dialect_of
 from engine.protocol.replies import Operation
 from engine.sql import sql
 from events import payloads
@@ -42,7 +43,7 @@ class Checkpoint:
 class CheckpointEndpoint(Endpoint):
     def __init__(self) -> None:
         super().__init__("checkpoints", plan_for_queues)
-        self._commits = GroupCommit(self._database, Checkpoints().save)
+        self._commits = GroupCommit(self._database, save_checkpoints)
 
     async def _answer(self, scope: Scope, receive: Receive) -> object:
         environment = await self._signed_environment(scope)
@@ -59,60 +60,65 @@ class CheckpointEndpoint(Endpoint):
         return {"ok": True}
 
 
-class Checkpoints:
-    def __init__(self) -> None:
-        self._catalogs = CatalogCache()
+class _Progress(NamedTuple):
+    trace: Trace  # with only the steps that may change
+    slug: str
+    sdk: str
+    reached_at: datetime  # when its last step ended
 
-    def save(self, checkpoints: list[Checkpoint]) -> list[Exception | None]:
-        """For each, why it was refused, or None. The SDK gives up its call on a 409; on any other refusal it
-        returns the steps in its answer, where the run can be failed with the cause."""
-        if len({checkpoint.run_id for checkpoint in checkpoints}) == len(checkpoints):
-            try:
-                return self._save_together(checkpoints)
-            except Exception as error:
-                if isinstance(error, TRANSIENT_ERRORS) or len(checkpoints) == 1:
-                    raise
-        return [self._save_alone(checkpoint) for checkpoint in checkpoints]
 
-    def _save_alone(self, checkpoint: Checkpoint) -> Exception | None:
+def save_checkpoints(checkpoints: list[Checkpoint]) -> list[Exception | None]:
+    """For each, why it was refused, or None.
+
+    The SDK gives up its call on a 409. On any other refusal it returns the steps in its answer, where the run can be
+    failed with the cause.
+    """
+    if len({checkpoint.run_id for checkpoint in checkpoints}) == len(checkpoints):
         try:
-            return self._save_together([checkpoint])[0]
+            return _save_together(checkpoints)
         except Exception as error:
-            return error
-
-    @transaction.atomic
-    def _save_together(self, checkpoints: list[Checkpoint]) -> list[Exception | None]:
-        ids, generations = [one.run_id for one in checkpoints], [one.generation for one in checkpoints]
-        now, revision, held, ended = sql.run("lock_leases", ids=ids, generations=generations)[0]
-        traces, reached = _load(ids, {step.id for one in checkpoints for step in one.operations})
-        functions, live = self._catalogs.at(revision).functions, set(held) - set(ended)
-        refusals: list[Exception | None] = []
-        for checkpoint in checkpoints:
-            trace = traces.get(checkpoint.run_id)
-            job = trace and trace.environment_id == checkpoint.environment_id and trace.jobs.get(DISCOVERY)
-            if not (trace and job and job.generation == checkpoint.generation and job.generation in live):
-                refusals.append(Refusal(409, "This call has been superseded, or its run has ended."))
-                continue
-            results.record_deferrals(trace, checkpoint.operations, functions[trace.function_id].slug)
-            refusals.append(_record(trace, checkpoint.operations, max(reached[trace.id], job.due_at), now))
-            if refusals[-1]:
-                trace.changes = Changes()
-        save_traces(traces.values())
-        return refusals
+            if isinstance(error, TRANSIENT_ERRORS):
+                raise
+            if len(checkpoints) == 1:
+                return [error]
+    return [save_checkpoints([checkpoint])[0] for checkpoint in checkpoints]
 
 
-def _load(ids: list[str], step_keys: set[str]) -> tuple[dict[str, Trace], dict[str, datetime]]:
-    """Each run with only the steps that may change, and when its last step ended."""
-    traces, reached = {}, {}
-    for run_id, environment_id, function_id, count, size, at, deferrals in sql.run("load_progress", ids=ids):
-        trace = traces[run_id] = Trace(id=run_id, environment_id=environment_id, function_id=function_id)
-        trace.saved_count, trace.saved_bytes, trace.deferrals, reached[run_id] = count, size, deferrals or {}, at
+@transaction.atomic
+def _save_together(checkpoints: list[Checkpoint]) -> list[Exception | None]:
+    ids, generations = [one.run_id for one in checkpoints], [one.generation for one in checkpoints]
+    now, _, held, ended = sql.run("lock_leases", ids=ids, generations=generations)[0]
+    runs, live = _load(ids, {step.id for one in checkpoints for step in one.operations}), set(held) - set(ended)
+    refusals: list[Exception | None] = []
+    for checkpoint in checkpoints:
+        run = runs.get(checkpoint.run_id)
+        job = run and run.trace.environment_id == checkpoint.environment_id and run.trace.jobs.get(DISCOVERY)
+        if not (run and job and job.generation == checkpoint.generation and job.generation in live):
+            refusals.append(Refusal(409, "This call has been superseded, or its run has ended."))
+            continue
+        if not dialect_of(run.sdk).checkpoints:  # the dispatcher then keeps the run in memory, and would miss them
+            refusals.append(Refusal(400, f"Stepwell takes no checkpoints from an app that synced as {run.sdk}."))
+            continue
+        results.record_deferrals(run.trace, checkpoint.operations, run.slug)
+        refusals.append(_record(run.trace, checkpoint.operations, max(run.reached_at, job.due_at), now))
+        if refusals[-1]:
+            run.trace.changes = Changes()
+    save_traces([run.trace for run in runs.values()])
+    return refusals
+
+
+def _load(ids: list[str], step_keys: set[str]) -> dict[str, _Progress]:
+    runs = {}
+    for run_id, environment_id, function_id, slug, sdk, count, size, at, deferrals in sql.run("load_progress", ids=ids):
+        trace = Trace(id=run_id, environment_id=environment_id, function_id=function_id)
+        trace.saved_count, trace.saved_bytes, trace.deferrals = count, size, deferrals or {}
+        runs[run_id] = _Progress(trace, slug, sdk, at)
     for job in load_jobs(ids):
-        traces[job.run_id].jobs[job.step_key] = job
+        runs[job.run_id].trace.jobs[job.step_key] = job
         step_keys.add(job.attempt_key or "")
     for attempt in load_steps(ids, list(step_keys)):
-        traces[attempt.run_id].steps[attempt.step_key] = attempt
-    return traces, reached
+        runs[attempt.run_id].trace.steps[attempt.step_key] = attempt
+    return runs
 
 
 def _record(trace: Trace, operations: list[Operation], since: datetime, now: datetime) -> Refusal | None:

@@ -12,6 +12,7 @@ from engine.jobs import DISCOVERY, RUN_SLOT, Job
 from engine.lifecycle import FINISH_TIMEOUT, START_TIMEOUT, Ending, NewWait
 from engine.limits import MAX_LOST_ATTEMPTS
 from engine.protocol.errors import Error
+from events import payloads
 from events.store import StoredEvent
 
 _LOST = Error.of("AttemptLost", "The engine stopped before the app answered, so the outcome is unknown.")
@@ -49,6 +50,12 @@ def clear_to_call(run: RunState, job: Job, now: datetime) -> None:
         except BadKey as bad_key:
             run.changes.ending = Ending.failed(run.id, bad_key.error)
         run.queue_job(job, job.due_at, now)
+
+
+def put_back(run: RunState, job: Job, now: datetime) -> None:
+    """For a run that could go straight on to its next call, but is to wait its turn again."""
+    job.throttle = None
+    run.queue_job(job, min(job.due_at, now), now)
 
 
 def begin_call(run: RunState, job: Job, now: datetime) -> None:
@@ -141,7 +148,7 @@ def _keep_run_slot(run: RunState, first_call: Job, now: datetime) -> None:
 
 def _invocation_error(job: Job, child: Child | None) -> Error:
     if reported := job.content or (child and child.error):
-        return Error.reported(reported.encode())
+        return Error.reported(payloads.decode(reported, msgspec.Raw))
     if child and child.ended_at:
         return Error.of("InngestInvokeCancelledError", f"The invoked run was cancelled. {child.cancel_reason}")
     return _INVOKE_TIMEOUT

@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from datetime import timedelta
+from itertools import accumulate
 
 import msgspec
 
@@ -15,9 +16,10 @@ from engine.dispatch.retries import RetryPolicy
 from engine.dispatch.rounds import Answered, Rounds
 from engine.loops import Alarm, persist, plan_for_queues
 from engine.protocol.errors import Error
-from engine.protocol.replies import Failure
+from engine.protocol.replies import Failure, size_of
 
 _CLAIMS_PER_ROUND = 200
+_BYTES_PER_ROUND = 64 * 2**20
 _SWEEP_SECONDS = 2
 _GRACE_SECONDS = 5
 
@@ -45,8 +47,9 @@ class Dispatcher:
         self._alarm.ring()
 
     def stop(self) -> None:
-        """Claim nothing more, and give the calls in flight a moment to finish."""
+        """Make no more calls, and give the calls in flight a moment to finish."""
         self._stop_at = min(self._stop_at, time.monotonic() + _GRACE_SECONDS)
+        self._rounds.is_stopping = True
         self._alarm.ring()
 
     async def run(self) -> None:
@@ -57,6 +60,9 @@ class Dispatcher:
         abandoned = list(self._in_flight.values())
         for task in self._in_flight:
             task.cancel()
+        if self._answered:
+            await persist(self._play_round, "save the last answers")
+        abandoned += [call for call, _ in self._answered]
         # So that the next engine takes these over at once.
         await self._database.run(self._rounds.extend_leases, abandoned, timedelta(0))
 
@@ -69,10 +75,12 @@ class Dispatcher:
             await self._database.run(self._rounds.extend_leases, held)
         if not (sweep or self._answered or self._announced or now >= self._due_at):
             return
-        capacity = _CLAIMS_PER_ROUND if self._stop_at == math.inf else 0
-        answered, announced, self._answered, self._announced = self._answered, self._announced, [], []
+        sizes = accumulate((size_of(answer.reply) for _, answer in self._answered), initial=0)
+        count = sum(size < _BYTES_PER_ROUND for size in sizes)
+        answered, self._answered = self._answered[:count], self._answered[count:]
+        announced, self._announced = self._announced, []
         try:
-            played = await self._database.run(self._rounds.play, answered, capacity, sweep, announced)
+            played = await self._database.run(self._rounds.play, answered, _CLAIMS_PER_ROUND, sweep, announced)
         except Exception:
             self._answered += answered
             self._sweep_at = 0

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -23,6 +23,7 @@ from engine.dispatch.state import RunState
 from engine.dispatch.storage import load_children, load_runs, save_runs
 from engine.flow.admission import Admission, DueJob
 from engine.jobs import Job
+from engine.lifecycle import Ending
 from engine.names import take_names
 from engine.protocol.errors import Error
 from engine.protocol.replies import Failure
@@ -50,6 +51,7 @@ class Rounds:
         self._policy = policy
         self._catalogs, self._queues, self._shares = CatalogCache(), Queues(), Shares()
         self._gates_wake_at: datetime | None = None
+        self.is_stopping = False  # it then saves answers, and leaves every next call to another engine
 
     def play(self, answered: Sequence[Answered], capacity: int, sweep: bool, announced: Sequence[Head] = ()) -> Round:
         """`capacity` is how many jobs to claim. A sweep also looks for unannounced jobs and expired leases."""
@@ -74,7 +76,7 @@ class Rounds:
         """After a batch has failed on its data: only the answer to blame is lost, and its run says so."""
         for _ in range(2):
             try:
-                return self._play([(call, answer)], 0, False).calls
+                return self._play([(call, answer)], 0, sweep=False, by_the_clock=False).calls
             except TRANSIENT_ERRORS:
                 raise
             except Exception as error:
@@ -83,7 +85,7 @@ class Rounds:
                 answer = replace(answer, reply=Failure(unsaved, retriable=False))
         return []  # its lease will expire
 
-    def _play(self, answered: Sequence[Answered], capacity: int, sweep: bool) -> Round:
+    def _play(self, answered: Sequence[Answered], capacity: int, sweep: bool, by_the_clock: bool = True) -> Round:
         with transaction.atomic():
             now, catalog, answered = self._lock(answered)
             lost = []
@@ -109,16 +111,17 @@ class Rounds:
             keys = keyring()
             calls = [prepare_call(run, job, keys.signing_key(run.environment_id), clock) for run, job in to_call]
 
-            timers = self._queues.due(now)[:_TIMERS_PER_ROUND]
-            admission = self._admit(timers, saved.released_slots, sweep, catalog, now)
+            timers = self._queues.due(now)[:_TIMERS_PER_ROUND] if by_the_clock else []
+            wake_gates = sweep or (by_the_clock and self._gates_wake_at is not None and self._gates_wake_at <= now)
+            admission = Admission(catalog, now)
+            moved = admission.admit(_lock_due(timers, now), saved.released_slots, wake_gates)
+            self._queues.note(Head(*row) for row in moved)
             read = self._queues.current([*(Head(*claim[:3]) for claim in claims), *timers])
             found = self._queues.find(read)
         self._queues.advance(read, found)
         if admission.gates_visited:
             self._gates_wake_at = admission.next_wake_at
-        # A queue that is left is at its share, which only an answer can change, or its jobs are locked.
-        has_moved = bool(answered or claimed or lost or admission.moves)
-        return Round(calls, self._next_due(clock, has_moved, may_claim=has_moved or bool(claims)))
+        return Round(calls, self._next_due(clock, bool(answered or claimed or lost or moved), bool(claims)))
 
     def _lock(self, answered: Sequence[Answered]) -> tuple[datetime, Catalog, list[Answered]]:
         """Leaves out the answers that are void: their run has ended, or another engine has taken their lease over."""
@@ -131,26 +134,15 @@ class Rounds:
         return now, self._catalogs.at(revision), [item for item in answered if item[0].generation in held]
 
     def _plan_claims(self, catalog: Catalog, capacity: int) -> list[tuple[int, str, datetime, int]]:
-        heads = self._queues.claimable() if capacity else []
+        heads = self._queues.claimable() if capacity and not self.is_stopping else []
         most = -(-capacity // max(len(heads), 1))
         quotas = self._shares.quotas((catalog.functions[head.function_id], most) for head in heads)
         return [(*head, quota) for head, quota in zip(heads, quotas, strict=True) if quota][:capacity]
 
-    def _admit(
-        self, timers: list[Head], released: list[int], sweep: bool, catalog: Catalog, now: datetime
-    ) -> Admission:
-        due = []
-        if timers:
-            queues = as_json((*head, _TIMERS_PER_ROUND // len(timers)) for head in timers)
-            due = [DueJob(*row) for row in sql.run("lock_due_jobs", queues=queues, now=now)]
-        admission = Admission(catalog, now)
-        admission.admit(due, released, sweep or (self._gates_wake_at is not None and self._gates_wake_at <= now))
-        self._queues.note(Head(move.function_id, "ready", move.rank) for move in admission.moves if move.rank)
-        return admission
-
-    def _next_due(self, clock: Clock, has_moved: bool, may_claim: bool) -> float:
+    def _next_due(self, clock: Clock, has_moved: bool, has_tried_to_claim: bool) -> float:
+        """A round that moved nothing found what is due locked, or its queues at their shares until an answer comes."""
         times = [self._queues.next_timer(), self._gates_wake_at]
-        if may_claim and self._queues.claimable():
+        if (has_moved or has_tried_to_claim) and self._queues.claimable():
             times.append(clock.database_time)
         if (first := min(filter(None, times), default=None)) is None:
             return math.inf
@@ -177,21 +169,36 @@ class Rounds:
             if not run.is_over:
                 Settlement(run, job, answer, now, self._policy, catalog).apply()
         for run, job in expired:
-            if not run.is_over:
-                decisions.lose_call(run, job, now)
+            _decide_alone(decisions.lose_call, run, job, now)
         for claim in take_names([claim for run in runs.values() if not run.is_over for claim in run.changes.signals]):
             decisions.refuse_signal(runs[claim.run_id], claim.step_key, now)
         _end_pauses([(run, job) for run, job in due if job.action == "pause" and not run.is_over], now)
 
         for run, job in filter(_is_to_be_called, settled + due):
-            decisions.clear_to_call(run, job, now)
-        to_call = list(filter(_is_to_be_called, settled + due))
-        for run, job in to_call:
-            decisions.begin_call(run, job, now)
+            _decide_alone(decisions.put_back if self.is_stopping else decisions.clear_to_call, run, job, now)
+        for run, job in filter(_is_to_be_called, settled + due):
+            _decide_alone(decisions.begin_call, run, job, now)
         for run, job in settled + expired + due:
             if job.holds_slots and run.is_over:
                 run.drop_job(job)
-        return to_call
+        return list(filter(_is_to_be_called, settled + due))
+
+
+def _lock_due(timers: list[Head], now: datetime) -> list[DueJob]:
+    if not timers:
+        return []
+    queues = as_json((*head, _TIMERS_PER_ROUND // len(timers)) for head in timers)
+    return [DueJob(*row) for row in sql.run("lock_due_jobs", queues=queues, now=now)]
+
+
+def _decide_alone(decide: Callable[..., None], run: RunState, *arguments: object) -> None:
+    """A fault here would recur at every claim, so it fails its own run and not the round."""
+    try:
+        if not run.is_over:
+            decide(run, *arguments)
+    except Exception as error:
+        log.exception("Could not move run %s on", run.id)
+        run.changes.ending = Ending.failed(run.id, Error.of("EngineError", f"Stepwell could not go on: {error!r}"))
 
 
 def _is_to_be_called(in_hand: tuple[RunState, Job]) -> bool:
@@ -204,5 +211,4 @@ def _end_pauses(pauses: InHand, now: datetime) -> None:
     children = load_children([child_id for child_id in child_ids if child_id])
     events = load_events(job.event_id for _, job in pauses if job.event_id)
     for (run, job), child_id in zip(pauses, child_ids, strict=True):
-        if not run.is_over:
-            decisions.end_pause(run, job, events.get(job.event_id or ""), children.get(child_id or ""), now)
+        _decide_alone(decisions.end_pause, run, job, events.get(job.event_id or ""), children.get(child_id or ""), now)

@@ -6,7 +6,7 @@ from itertools import islice
 
 from engine.catalog import Catalog
 from engine.dispatch import results
-from engine.dispatch.decisions import after_step, current_attempt, fail_run, retry
+from engine.dispatch.decisions import after_step, current_attempt, fail_run, put_back, retry
 from engine.dispatch.plans import PLANS, InvalidStep, Planner
 from engine.dispatch.retries import RetryPolicy
 from engine.dispatch.state import Attempt, RunState
@@ -185,8 +185,7 @@ class Settlement:
             job.attempt, job.losses, job.attempt_key = 0, 0, None
             run.put_job(job)
         if job.holds_slots and run.function.flow.priority:  # a more urgent run may be waiting for the slot
-            job.throttle = None
-            run.queue_job(job, min(job.due_at, self._now), self._now)
+            put_back(run, job, self._now)
 
     def _end_of_steps(self, count: int) -> datetime:
         run = self._run

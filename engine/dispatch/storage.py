@@ -23,8 +23,8 @@ def load_runs(ids: Collection[str], catalog: Catalog) -> dict[str, RunState]:
     if not ids:
         return {}
     runs, rows = {}, sql.run("load_runs", ids=list(ids))
-    batched = load_events({event_id for row in rows for event_id in row[5] or ()})
-    for run_id, function_id, status, due_at, started_at, more_event_ids, deferrals, *event in rows:
+    batched = load_events({event_id for more_event_ids, *_ in rows for event_id in more_event_ids or ()})
+    for more_event_ids, run_id, function_id, status, due_at, started_at, deferrals, *event in rows:
         function = catalog.functions[function_id]
         runs[run_id] = RunState(
             id=run_id,
@@ -64,7 +64,7 @@ def save_runs(runs: Collection[RunState]) -> Saved:
     for run in runs:
         if run.is_over:
             changes = run.changes
-            # Ending a run drops its jobs, except those that were holding slots.
+            # `end_runs` drops every job but those stored as holding slots. If any of these was, it must go here.
             changes.jobs = dict.fromkeys(changes.jobs) if changes.released_slots else {}
             changes.waits, changes.events = [], []
         elif (status := run.current_status()) != run.status:
@@ -84,7 +84,7 @@ def save_traces(traces: Collection[Trace]) -> Saved:
         sql.run("save_attempts", attempts=as_json(attempts))
     every_job = [(run_id, key, job) for run_id, changes in changed for key, job in changes.jobs.items()]
     if finished := [{"run_id": run_id, "step_key": key} for run_id, key, job in every_job if job is None]:
-        sql.run("finish_jobs", jobs=as_json(finished), ids=list({job["run_id"] for job in finished}))
+        sql.run("finish_jobs", jobs=as_json(finished))
     if jobs := [job for _, _, job in every_job if job]:
         sql.run("save_jobs", jobs=as_json(jobs))
     if events := [event for _, changes in changed for event in changes.events]:

@@ -10,7 +10,9 @@ from copy import copy
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from db.statements import as_json
+import msgspec
+
+from db.statements import Row, as_json
 from engine.catalog import Catalog
 from engine.digests import short_digest
 from engine.flow.lanes import Gate, Lane, LaneRow, Turns, Waiter, limits_of
@@ -18,6 +20,7 @@ from engine.sql import sql
 
 _JOBS_PER_LANE = 100
 _LANES_PER_WAKE = 100
+_NO_GATES_PASSED = -1  # as `rules`, it sends the job to its gates even if the old ones have come back by then
 _SPARE_LANES = 4  # beyond one for each free slot, for lanes that turn out to be empty or blocked elsewhere
 
 
@@ -32,14 +35,14 @@ class DueJob(NamedTuple):
     throttle: int | None
 
 
-class Move(NamedTuple):
-    """A job that is now ready at this rank, or else blocked in this lane."""
+class Move(msgspec.Struct):
+    """A job that may now be claimed at this rank, or else is blocked in this lane."""
 
     run_id: str
     step_key: str
-    function_id: int
-    rank: datetime | None
+    rank: datetime | None = None
     holds_slots: bool = False
+    rules: int | None = None
     lane: int | None = None
 
 
@@ -48,18 +51,22 @@ class Admission:
         self._catalog, self._now = catalog, now
         self._gates: dict[int, Gate] = {}
         self._stored_gates: dict[int, Gate] = {}
-        self.moves: list[Move] = []
+        self._moves: list[Move] = []
         self.gates_visited = False
         self.next_wake_at: datetime | None = None
 
-    def admit(self, due: Sequence[DueJob], released: Sequence[int], wake_gates: bool) -> None:
-        """`due` are timed jobs that the caller has locked, and `released` the slots that it has given back."""
+    def admit(self, due: Sequence[DueJob], released: Sequence[int], wake_gates: bool) -> list[Row]:
+        """`due` are timed jobs that the caller has locked, and `released` the slots that it has given back.
+
+        Returns the function, state and first rank of the jobs that it has moved.
+        """
         limited = [job for job in due if job.slots or job.throttle]
-        self.moves += [self._ready(job, job.function_id, False) for job in due if not (job.slots or job.throttle)]
+        for job in due:
+            if not (job.slots or job.throttle):
+                self._let_through(job)
         if limited or released or wake_gates:
             self._pass_gates(limited, Counter(released))
-        if self.moves:
-            sql.run("move_jobs", moves=as_json(self.moves))
+        return sql.run("move_jobs", moves=as_json(self._moves)) if self._moves else []
 
     def _pass_gates(self, due: Sequence[DueJob], released: Counter[int]) -> None:
         if sql.run("lock_gatekeeper")[0][0] != self._catalog.revision:
@@ -84,20 +91,22 @@ class Admission:
                 job = jobs[0]
                 lanes[lane_id] = self._lane(LaneRow(lane_id, job.function_id, job.rules, job.slots, job.throttle))
             for job in jobs:
-                waiter = Waiter(job.run_rank, job.priority, job.run_id, job.step_key, is_blocked=False)
+                waiter = Waiter(job.run_rank, False, job.priority, job.run_id, job.step_key, is_blocked=False)
                 heapq.heappush(lanes[lane_id].waiters, waiter)
 
         for lane, waiter in Turns(self._gates, horizons, self._now).serve(lanes.values()):
-            self.moves.append(self._ready(waiter, lane.row.function_id, bool(lane.limits and lane.row.slots)))
+            move = self._let_through(waiter)
+            move.holds_slots, move.rules = (bool(lane.row.slots), None) if lane.limits else (False, _NO_GATES_PASSED)
         for lane in lanes.values():
             newcomers = (waiter for waiter in lane.waiters if not waiter.is_blocked)
-            self.moves += [Move(w.run_id, w.step_key, lane.row.function_id, None, lane=lane.row.id) for w in newcomers]
+            self._moves += [Move(waiter.run_id, waiter.step_key, lane=lane.row.id) for waiter in newcomers]
         self._save(lanes, stored)
 
-    def _ready(self, job: DueJob | Waiter, function_id: int, holds_slots: bool) -> Move:
+    def _let_through(self, job: DueJob | Waiter) -> Move:
         # A microsecond apart, so that they are claimed in the order in which they were let through.
-        rank = self._now + timedelta(seconds=-job.priority, microseconds=len(self.moves))
-        return Move(job.run_id, job.step_key, function_id, rank, holds_slots)
+        rank = self._now + timedelta(seconds=-job.priority, microseconds=len(self._moves))
+        self._moves.append(Move(job.run_id, job.step_key, rank))
+        return self._moves[-1]
 
     def _load_gates(self, keys: Iterable[int], woken_by: datetime | None = None) -> set[int]:
         """Also loads the gates that are due to wake, and returns their keys."""
@@ -119,16 +128,16 @@ class Admission:
         rooms = {lane_id: int(min(lane.room(self._now), _JOBS_PER_LANE)) for lane_id, lane in lanes.items()}
         for lane_id, lane in lanes.items():
             if not rooms[lane_id] and lane.row.head:
-                lane.waiters.append(Waiter(lane.row.head, lane.row.priority))
+                lane.waiters.append(Waiter(lane.row.head, True, lane.row.priority))
         if wanted := [(lane_id, lanes[lane_id].row.head, room + 1) for lane_id, room in rooms.items() if room]:
             for lane_id, run_rank, priority, run_id, step_key, is_mine in sql.run(
                 "lock_blocked", lanes=as_json(wanted)
             ):
                 waiters = lanes[lane_id].waiters
-                if not waiters or waiters[-1].run_id:
+                if not (waiters and waiters[-1].is_placeholder):
                     # One that is locked is being cancelled, which may yet be rolled back: it keeps its place.
                     is_known = is_mine and len(waiters) < rooms[lane_id]
-                    waiters.append(Waiter(run_rank, priority, *((run_id, step_key) if is_known else ())))
+                    waiters.append(Waiter(run_rank, not is_known, priority, run_id, step_key))
         for lane in lanes.values():
             lane.waiters.sort()
 

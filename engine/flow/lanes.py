@@ -30,8 +30,9 @@ class Gate(msgspec.Struct):
 
 class Waiter(NamedTuple):
     run_rank: datetime
+    is_placeholder: bool  # it stands for the jobs that were not loaded, and so comes after its equals that were
     priority: int
-    run_id: str = ""  # empty where only the place is known: the first of the jobs that were not loaded
+    run_id: str = ""
     step_key: str = ""
     is_blocked: bool = True
 
@@ -132,7 +133,7 @@ class Turns:
         for gate, _ in lane.limits:
             if turn > self._horizons.get(gate.key, turn):
                 return gate
-        if not lane.waiters[0].run_id and lane.row.gate is not None:
+        if lane.waiters[0].is_placeholder and lane.row.gate is not None:
             self._wake(self._gates[lane.row.gate], self._now)
             return self._gates[lane.row.gate]
         return None

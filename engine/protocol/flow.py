@@ -9,7 +9,7 @@ from engine.limits import MAX_BATCH_EVENTS
 from engine.protocol.fields import Duration, Formula
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
-_SECOND = timedelta(seconds=1)
+_SECOND, _CENTURY = timedelta(seconds=1), timedelta(days=36_525)
 
 
 class Concurrency(msgspec.Struct):
@@ -33,6 +33,8 @@ class Throttle(msgspec.Struct):
 
     def __post_init__(self) -> None:
         _check_rate(self.limit, self.period, timedelta(days=366))
+        if (self.burst or 0) / self.limit * self.period.total_seconds() > _CENTURY.total_seconds():
+            raise ValueError("the burst would take more than 100 years to come back at this rate")
 
 
 class RateLimit(msgspec.Struct):

@@ -147,6 +147,14 @@ def read_reply(status: int, headers: Mapping[str, str], body: bytes) -> Reply:
     return Operations(steps, retriable, retry_after, version, ending)
 
 
+def size_of(reply: Reply) -> int:
+    """Roughly how many bytes saving it will write."""
+    if not isinstance(reply, Operations):
+        return len(reply.output if isinstance(reply, Returned) else reply.error.text)
+    parts = (part for item in reply.items for part in (item.data, item.error, *(item.opts or {}).values()))
+    return sum(map(len, parts)) + (size_of(reply.ending) if reply.ending else 0)
+
+
 def excerpt(body: bytes) -> str:
     return " ".join(body[:_EXCERPT_LENGTH].decode(errors="replace").split()) or "(empty)"
 

@@ -1,6 +1,6 @@
 -- Runs, each with its deferrals and its first event. Takes no locks. Reads the primary keys.
-SELECT run.id, run.function_id, run.status, coalesce(run.scheduled_at, run.queued_at), run.started_at,
-       run.more_event_ids, (SELECT json_object_agg(key, payload IS NOT NULL) FROM engine_deferral WHERE run_id = run.id),
+SELECT run.more_event_ids, run.id, run.function_id, run.status, coalesce(run.scheduled_at, run.queued_at), run.started_at,
+       (SELECT json_object_agg(key, payload IS NOT NULL) FROM engine_deferral WHERE run_id = run.id),
        event.id, event.name, event.external_id, event.ts, event.received_at, event.payload, event.extras
 FROM runs_run AS run
 JOIN LATERAL (SELECT * FROM events_event WHERE id = run.event_id OFFSET 0) AS event ON true

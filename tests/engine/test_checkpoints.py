@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from access.models import Environment
-from engine.dispatch.checkpoints import Checkpoint, Checkpoints
+from engine.dispatch.checkpoints import Checkpoint, save_checkpoints
 from engine.protocol.replies import Operation
 from runs.actions import cancel_runs
 from runs.models import Run
@@ -22,7 +22,7 @@ def checkpoint_of(call, *steps):
 
 
 def post(call, *steps):
-    (refusal,) = Checkpoints().save([checkpoint_of(call, *steps)])
+    (refusal,) = save_checkpoints([checkpoint_of(call, *steps)])
     return refusal.status if refusal else 200
 
 
@@ -39,7 +39,7 @@ def test_a_checkpoint_whose_reply_was_lost_costs_no_attempt(engine, call):
 
 
 def test_a_checkpoint_and_its_repeat_in_one_commit(engine, call):
-    assert Checkpoints().save([checkpoint_of(call, ran("a"))] * 2) == [None, None]
+    assert save_checkpoints([checkpoint_of(call, ran("a"))] * 2) == [None, None]
     assert engine.attempts(call) == [("a", 1, "completed")]
 
 
@@ -97,7 +97,7 @@ def test_a_cancelled_run_refuses_checkpoints_and_the_answer_that_follows(engine,
 def test_another_environment_cannot_checkpoint(engine, call):
     checkpoint = checkpoint_of(call, ran("a"))
     checkpoint.environment_id = Environment.objects.create(name="other").id
-    assert Checkpoints().save([checkpoint])[0].status == 409
+    assert save_checkpoints([checkpoint])[0].status == 409
 
 
 def test_a_checkpoint_past_a_limit_saves_nothing_and_the_answer_fails_the_run(engine, call):
@@ -105,3 +105,7 @@ def test_a_checkpoint_past_a_limit_saves_nothing_and_the_answer_fails_the_run(en
     assert (post(call, *steps), engine.attempts(call)) == (413, [])
     engine.answer(call, steps)
     assert (engine.run(call).failed_step, engine.run(call).error_type) == ("b", "OutputTooLarge")
+
+
+def test_an_app_that_is_not_expected_to_checkpoint_is_told_to_answer_instead(engine):
+    assert post(engine.start(), ran("a")) == 400

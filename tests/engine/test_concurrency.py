@@ -77,6 +77,15 @@ def test_parallel_steps_each_need_a_slot_and_the_older_run_goes_first(engine):
     assert field([one, other, discovery]) == [0, 0, 0]
 
 
+@pytest.mark.parametrize("limit", [1, 2])
+def test_blocked_jobs_of_equal_rank_all_get_their_turn(engine, limit):
+    calls, done = engine.answer(engine.start(concurrency=limit), [planned(step) for step in "abcdefg"]), []
+    while calls[0].step_key:
+        done.append(calls[0].step_key)
+        calls = calls[1:] + engine.answer(calls[0], [ran(calls[0].step_key)])
+    assert sorted(done) == list("abcdefg")
+
+
 def test_a_job_blocked_by_one_limit_holds_no_slot_of_the_other(engine):
     engine.register(function(concurrency=[{"limit": 2, "key": "event.data.region"}, BY_USER]))
     for user in "aaaab":
@@ -164,13 +173,15 @@ def test_a_function_that_hangs_leaves_room_for_the_others(engine):
     assert len(engine.rounds.play([], 200, True).calls) == 40
 
 
-def test_a_flood_of_new_runs_delays_neither_another_function_nor_a_run_in_progress(engine):
-    engine.register(function(), function("other", on="other"))
+@pytest.mark.parametrize("limit", [0, 5_000])
+def test_a_flood_of_new_runs_delays_neither_another_function_nor_a_run_in_progress(engine, limit):
+    engine.register(function(concurrency=limit), function("other", on="other"))
     engine.send(data={"n": "old"})
     (call,) = engine.claim()
     flood(engine, 2_000, data=b'{"n":"flood"}')
     engine.send("other", {"n": "other"})
     engine.route()
+    engine.rounds.play([], 0, True), engine.rounds.play([], 0, True)
     engine.rounds.play([engine.answered(call, [planned("a")])], 0, False)
     assert {"old", "other"} < set(field(engine.rounds.play([], 6, True).calls))
 
@@ -188,6 +199,19 @@ def test_a_limit_that_is_added_raised_or_removed_applies_to_the_runs_already_que
     assert len(calls := calls + engine.claim()) == 9
     engine.complete(*calls)
     assert_nothing_is_left()
+
+
+@pytest.mark.parametrize(
+    "config", [{"concurrency": 1}, {"concurrency": {"fn": [{"limit": 1}]}}, {"throttle": {"limit": 1, "period": "1h"}}]
+)
+def test_a_limit_that_is_removed_and_restored_still_holds(engine, config):
+    engine.start(**config)
+    flood(engine, 9)
+    engine.claim()
+    engine.register(function())
+    engine.rounds.play([], 0, True)
+    engine.register(function(**config))
+    assert engine.claim() == []
 
 
 def test_a_limit_on_open_runs_is_held_through_a_sleep(engine):

@@ -10,7 +10,7 @@ from engine.limits import MAX_LOST_ATTEMPTS, MAX_STEPS
 from engine.models import Job, Wait
 from runs.actions import cancel_runs
 from runs.models import Run
-from tests.support.engine import ERROR, errored, function, planned, ran, sent, sleep, wait
+from tests.support.engine import ERROR, Engine, errored, function, planned, ran, sent, sleep, wait
 
 
 def test_a_run_of_plain_steps_keeps_its_job_and_lease(engine):
@@ -196,6 +196,24 @@ def test_nul_and_half_an_emoji_in_names_and_errors_are_stored(engine):
     run = engine.fail(call, error)
     assert (run.failed_step, run.error_message) == ("n\ufffd\ufffd", "a\ufffdb\ufffd")
     assert json.loads(run.error) == error
+
+
+def test_a_job_that_cannot_be_handled_fails_only_its_own_run(engine):
+    broken = engine.start()
+    engine.answer(broken, [sleep("nap", "1h")])
+    Job.objects.update(action="call", attempt_key="no such step")
+    engine.pass_time(hours=1)
+    engine.send()
+    assert engine.finish(*engine.claim()).status == "completed"
+    assert engine.run(broken).error_type == "EngineError"
+
+
+def test_an_engine_that_is_stopping_saves_a_step_and_leaves_the_next_call_to_another(engine):
+    call = engine.start(concurrency=1)
+    engine.rounds.is_stopping = True
+    assert engine.rounds.play([engine.answered(call, [ran("a", 1)])], 10, True).calls == []
+    assert engine.rounds.play([], 10, True).calls == []
+    assert sent(*Engine(engine.environment).claim())["steps"] == {"a": {"data": 1}}
 
 
 def test_a_run_in_progress_follows_its_app_to_a_new_url(engine):

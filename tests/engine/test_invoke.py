@@ -38,6 +38,12 @@ def test_the_parent_gets_the_error_of_a_child_that_fails_and_nothing_from_its_re
     assert engine.run(parent).status == "failed"
 
 
+def test_half_an_emoji_in_the_error_of_a_child_reaches_the_parent(engine):
+    _, (child,) = call_child(engine)
+    calls = engine.answer(child, {"name": "Error", "message": "ab\ud83d"}, 500, x_inngest_no_retry="true")
+    assert result(calls)["error"]["message"] == "ab\ufffd"
+
+
 def test_the_parent_gets_an_error_if_its_child_is_cancelled(engine):
     _, (child,) = call_child(engine)
     cancel_runs(Run.objects.filter(id=child.run_id), "Enough.")

@@ -55,7 +55,7 @@ class Apps:
         saved = sent(call)["steps"]
         if step := call.step_key or ("first" if "first" not in saved else None):
             return [errored(step) if chance.random() < 0.15 else ran(step)], 206
-        unsaved = [item for item in (planned("x"), planned("y"), sleep("nap", "1ms")) if item["id"] not in saved]
+        unsaved = [item for item in (*map(planned, "vwxyz"), sleep("nap", "1ms")) if item["id"] not in saved]
         return (unsaved, 206) if unsaved else ("done", 200)
 
 

@@ -197,6 +197,7 @@ def test_no_call_is_made_past_a_timeout_even_if_the_router_is_behind(engine):
         ({"concurrency": [{"limit": 1, "scope": "env"}]}, "needs a key"),
         ({"concurrency": [{"limit": -1}]}, "concurrency[0].limit"),
         ({"concurrency": [{"limit": 1, "key": "event.data."}]}, "column 11, at `concurrency[0].key`"),
+        ({"throttle": {"limit": 1, "period": "366d", "burst": 10_000}}, "100 years"),
         ({"throttle": {"limit": 0, "period": "1m"}}, "1 or more, at `throttle`"),
         ({"throttle": {"limit": 1, "period": "soon"}}, "throttle.period"),
         ({"rateLimit": {"limit": 1, "period": "2d"}}, "at most 24 hours"),

@@ -74,3 +74,8 @@ def test_every_mark_lies_on_the_axis(spans):
 )
 def test_durations_read_in_two_units_at_most(milliseconds, text):
     assert format_duration(milliseconds) == text
+
+
+def test_a_short_pause_beside_a_long_one_stays_to_scale():
+    steps = attempt("a", 0, 0, 1), attempt("child", 1, 1, 2, kind="invoke"), attempt("ok", 2, 2, DAY, kind="signal")
+    assert bars(waterfall(*steps, end=DAY).rows[2]) == [("wait", 45.5, 45.5)]
