@@ -19,5 +19,6 @@ app.conf.beat_schedule = {
     for task, every in {
         "console.celery.beat": Heartbeat.INTERVAL,
         "engine.tasks.forget_full_buckets": timedelta(minutes=10),
+        "engine.tasks.forget_unheard_announcements": timedelta(hours=1),
     }.items()
 }

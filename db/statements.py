@@ -22,7 +22,11 @@ class Statements:
             database.ensure_connection()
         # Django's own cursors bind on the client, so PostgreSQL would plan every call afresh.
         with database.wrap_database_errors, psycopg.Cursor(database.connection) as cursor:
-            cursor.execute(_read(self._directory, name), parameters, prepare=True, binary=True)
+            try:
+                cursor.execute(_read(self._directory, name), parameters, prepare=True, binary=True)
+            except psycopg.errors.ProgramLimitExceeded as error:
+                # The driver counts it among the errors that may pass, but the same data would fail for ever.
+                raise psycopg.DataError(str(error)) from error
             return cursor.fetchall() if cursor.rownumber is not None else []
 
 

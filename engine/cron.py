@@ -24,15 +24,25 @@ def ticks_after(cron: str, moment: datetime) -> Iterator[datetime]:
         raise ValueError(f"the cron schedule `{cron}` names an unknown time zone") from None
     if len(fields) != len(_RANGES):
         raise ValueError(f"the cron schedule `{cron}` needs five fields: minute, hour, day, month and weekday")
-    # cronsim gives a field that begins with `*` two more meanings: both day fields must match, and a change of the
-    # clocks skips or repeats ticks. Only a bare `*` should mean the first, and only an hourly schedule the second.
-    minute, hour, *days = (field.replace("*/", f"{whole}/") for field, whole in zip(fields, _RANGES, strict=True))
+    minute, hour, day, month, weekday = map(_for_cronsim, fields, _RANGES)
+    # cronsim skips and repeats ticks with the clocks if the minute begins with `*`; only an hourly schedule should.
     minute = minute if hour == "*" else minute.replace("*", _RANGES[0])
     try:
-        local_ticks = CronSim(" ".join([minute, hour, *days]), moment.astimezone(zone))
+        CronSim(f"{minute} {hour} * {month} {weekday}", moment), CronSim(f"0 0 {day} * *", moment)
     except CronSimError as error:
         raise ValueError(f"the cron schedule `{cron}` is invalid: {str(error).lower()}") from None
+    try:
+        local_ticks = CronSim(f"{minute} {hour} {day} {month} {weekday}", moment.astimezone(zone))
+    except CronSimError:
+        return iter(())  # each field is sound, so it is a date such as 31 February, which is how people turn one off
     return _rising((tick.astimezone(UTC) for tick in local_ticks), moment)
+
+
+def _for_cronsim(field: str, whole: str) -> str:
+    """To cronsim, `*/2` is as unrestricted as `*` when it comes to days and the clocks, and weekdays go up to 7."""
+    terms = ["*" if term == "*/1" else term.replace("*/", f"{whole}/") for term in field.strip(",").split(",")]
+    last = whole.partition("-")[2]
+    return "*" if "*" in terms else ",".join(re.sub(r"^(\w+)/", rf"\1-{last}/", term) for term in terms)
 
 
 def with_jitter(ticks: Iterator[datetime], jitter: timedelta, seed: int) -> Iterator[tuple[datetime, datetime]]:

@@ -27,13 +27,19 @@ def with_engine_fields(data: Raw, fields: dict[str, object]) -> str:
 
 
 def invocation(
-    environment_id: int, function_id: int, slug: str, data: Raw, origin: str, caller: Caller | None = None
+    environment_id: int,
+    function_id: int,
+    slug: str,
+    data: Raw,
+    origin: str,
+    extras: str | None = None,
+    caller: Caller | None = None,
 ) -> NewEvent:
     fields: dict[str, object] = {"fn_id": slug}
     if caller:
         fields["correlation_id"] = ".".join(caller)
     payload = with_engine_fields(data, fields)
-    return NewEvent(new_id(), environment_id, INVOKED, origin, payload, only_function_id=function_id)
+    return NewEvent(new_id(), environment_id, INVOKED, origin, payload, extras=extras, only_function_id=function_id)
 
 
 def correlation_id(event: StoredEvent) -> str | None:

@@ -6,7 +6,7 @@ import msgspec
 from django.db.models import QuerySet, Sum, TextField
 from django.db.models.functions import Cast, Length
 
-from engine.limits import MAX_METADATA_BYTES, MAX_RUN_METADATA_BYTES
+from engine.limits import MAX_METADATA_BYTES, MAX_METADATA_UPDATES, MAX_RUN_METADATA_BYTES
 from engine.protocol.metadata import Update
 from events import payloads
 from runs.models import Attempt, Run
@@ -31,6 +31,8 @@ def read_updates(sent: str) -> list[Update]:
         updates = payloads.decode(payloads.queryable(sent), list[Update])
     except payloads.InvalidJSON as error:
         raise InvalidMetadata(f"The metadata is {error}.") from None
+    if len(updates) > MAX_METADATA_UPDATES:
+        raise InvalidMetadata(f"A step or a request may carry {MAX_METADATA_UPDATES} updates of metadata at most.")
     if any(len(msgspec.json.encode(update.values)) > MAX_METADATA_BYTES for update in updates):
         raise InvalidMetadata(f"One update of metadata may be {MAX_METADATA_BYTES // 2**10} KiB at most.")
     return updates

@@ -1,8 +1,10 @@
 from celery import shared_task
+from django.db import transaction
 from django.db.models.functions import Now
 
 from engine.flow.rates import ONCE_A_DAY
-from engine.models import Bucket
+from engine.models import Bucket, Router, Wait, WaitShape
+from engine.routing import announcements
 
 _BUCKETS_AT_ONCE = 10_000
 
@@ -14,3 +16,17 @@ def forget_full_buckets() -> None:
     deleted, _ = full.filter(pk__in=full.values("pk")[:_BUCKETS_AT_ONCE]).delete()
     if deleted == _BUCKETS_AT_ONCE:
         forget_full_buckets.delay()
+
+
+@shared_task
+def forget_unheard_announcements() -> None:
+    """The end of every run is stored as an event for as long as any wait's shape names it."""
+    shapes = WaitShape.objects.filter(event_name__in=announcements.NAMES)
+    for environment_id, name in set(shapes.values_list("environment", "event_name")):
+        named = {"environment": environment_id, "event_name": name}
+        if not Wait.objects.filter(**named).exists():
+            with transaction.atomic():
+                # With the router held, no wait is being armed.
+                Router.objects.select_for_update(no_key=True).get(environment=environment_id)
+                if not Wait.objects.filter(**named).exists():
+                    shapes.filter(**named).delete()

@@ -12,6 +12,7 @@ from ulid import ULID
 from db.fields import new_id
 from events import payloads
 from events.limits import MAX_EVENT_BYTES, MAX_EVENTS, MAX_NAME_LENGTH
+from events.sessions import merge_sessions
 from events.store import EventRefused, NewEvent
 
 _YEAR_1980, _YEAR_2100 = 315_532_800_000, 4_102_444_800_000
@@ -29,6 +30,10 @@ class _Sent(msgspec.Struct):
     v: str | None = None
     user: Raw = payloads.NULL
     meta: Raw = payloads.NULL
+
+    @property
+    def size(self) -> int:
+        return len(self.data) + len(self.user) + len(self.meta) + len(self.id or "") + len(self.v or "")
 
 
 _BODY = _Sent | list[_Sent]
@@ -83,18 +88,22 @@ def read_payload(text: str) -> Raw:
     return data
 
 
+def read_invocation(text: str) -> tuple[Raw, str | None]:
+    """The data and the extras of an event that needs no name, since it is for one function."""
+    try:
+        sent = payloads.decode(text, _Sent)
+    except payloads.InvalidJSON as error:
+        raise EventRefused(f"The payload is {error}.") from None
+    _check_size(sent.size)
+    return read_payload(_payload(sent.data)), _extras(sent)
+
+
 def _check(sent: _Sent, event_id: str, environment_id: int, origin: str) -> NewEvent:
-    _check_size(len(sent.data) + len(sent.user) + len(sent.meta) + len(sent.id or "") + len(sent.v or ""))
+    _check_size(sent.size)
     name = payloads.storable(sent.name)
     check_name(name)
     if sent.ts and not _YEAR_1980 <= sent.ts <= _YEAR_2100:
         raise EventRefused('"ts" must be milliseconds since 1970, for a time between 1980 and 2100.')
-
-    extras: dict[str, object] = {"v": sent.v} if sent.v else {}
-    for field, value in (("user", sent.user), ("meta", sent.meta)):
-        if value != payloads.NULL:
-            _check_object(f'"{field}"', value)
-            extras[field] = value
     return NewEvent(
         id=event_id,
         environment_id=environment_id,
@@ -103,8 +112,17 @@ def _check(sent: _Sent, event_id: str, environment_id: int, origin: str) -> NewE
         payload=_payload(sent.data),
         external_id=payloads.storable(sent.id) if sent.id else None,
         ts=sent.ts or None,
-        extras=payloads.encode({"user": {}, **extras}) if extras else None,
+        extras=_extras(sent),
     )
+
+
+def _extras(sent: _Sent) -> str | None:
+    extras: dict[str, object] = {"v": sent.v} if sent.v else {}
+    for field, value in (("user", sent.user), ("meta", sent.meta)):
+        if value != payloads.NULL:
+            _check_object(f'"{field}"', value)
+            extras[field] = merge_sessions(value) if field == "meta" else value
+    return payloads.encode({"user": {}, **extras}) if extras else None
 
 
 def _payload(data: Raw) -> str:

@@ -50,8 +50,8 @@ async def fetch(http: aiohttp.ClientSession, step_key: str, sealed: str) -> Repl
         if not request.is_ai or response.status < 300:
             output = _model_reply(body) if request.is_ai else _response(response, body)
             return Operations([Operation(step_key, "StepRun", data=output)])
-        if request.key:
-            body = body.replace(request.key.encode(), b"[key]")  # a provider that refuses a key may quote it
+        for secret in request.secrets():
+            body = body.replace(secret.encode(), b"[key]")  # a provider that refuses a key may quote it
         problem = f"{address} answered HTTP {response.status}: {excerpt(body)}"
         retry_after = response.headers.get("retry-after")
     except AddressRefused as refusal:
@@ -63,6 +63,8 @@ async def fetch(http: aiohttp.ClientSession, step_key: str, sealed: str) -> Repl
     except (aiohttp.ClientError, TimeoutError) as error:
         # The client's own message may quote the whole URL, with its key.
         problem = f"The request to {address} failed: {getattr(error, 'strerror', None) or type(error).__name__}."
+    except ValueError:
+        problem, retriable = f"The request to {address} has a header that is invalid or clashes with its URL.", False
     failure = Error.of("AIGatewayError" if request.is_ai else "GatewayError", problem)
     return Operations([Operation(step_key, "StepError", error=Raw(failure.text.encode()))], retriable, retry_after)
 

@@ -18,8 +18,9 @@ from engine.protocol.errors import Error
 from engine.protocol.gateways import read_request
 from engine.protocol.replies import Operation
 from events import payloads
-from events.limits import MAX_EVENT_BYTES, MAX_NAME_LENGTH
+from events.limits import MAX_NAME_LENGTH
 from events.models import Event
+from events.parsing import read_invocation
 
 
 class InvalidStep(Exception):
@@ -80,15 +81,14 @@ class Planner:
         self.run.changes.signals.append(NameClaim(name, job.run_id, step.id, step.option("conflict") == "replace"))
 
     def _invoke(self, step: Operation, job: Job, attempt: Attempt) -> None:
-        slug, (data, extras) = step.option("function_id") or "", step.invocation_payload()
-        if len(data) + len(extras or "") > MAX_EVENT_BYTES:
-            raise ValueError(f"its payload is larger than the limit of {MAX_EVENT_BYTES // 2**20} MiB")
+        slug = step.option("function_id") or ""
+        data, extras = read_invocation(payloads.exact(step.object_option("payload") or b"{}"))
         attempt.input = payloads.encode({"function": slug, "data": data})
         environment_id = self.run.environment_id
         if function := self.catalog.find(environment_id, slug):
             self._park(job, attempt, step.option("timeout") or "365d")
-            event = invocation(environment_id, function.id, slug, data, Event.Origin.STEP, Caller(job.run_id, step.id))
-            event.extras = extras
+            caller = Caller(job.run_id, step.id)
+            event = invocation(environment_id, function.id, slug, data, Event.Origin.STEP, extras, caller)
             self.run.changes.events.append(event)
         else:
             attempt.status, attempt.started_at = "waiting", self.now

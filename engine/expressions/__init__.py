@@ -1,6 +1,6 @@
 """Inngest's lenient dialect of CEL, evaluated on decoded JSON."""
 
-from engine.expressions.expression import Expression, compile_expression, holds, token_at
+from engine.expressions.expression import Expression, compile_expression, holds, tokens_at
 from engine.expressions.limits import ExpressionError
 
-__all__ = ["Expression", "ExpressionError", "compile_expression", "holds", "token_at"]
+__all__ = ["Expression", "ExpressionError", "compile_expression", "holds", "tokens_at"]

@@ -15,6 +15,15 @@ Program = Callable[[Variables, Budget], Any]
 
 _MACRO_ARITIES = {"all": (3,), "exists": (3,), "exists_one": (3,), "filter": (3,), "map": (3, 4)}
 _STEPS_PER_ERROR = 20
+# What `type()` is compared with. JSON has one kind of number.
+_TYPE_NAMES = {
+    **dict.fromkeys(("int", "uint", "double"), "number"),
+    "bool": "boolean",
+    "string": "string",
+    "list": "list",
+    "map": "map",
+    "null_type": "null",
+}
 
 
 def compile_node(node: Node, names: tuple[str, ...] = ("event", "async")) -> Program:
@@ -44,6 +53,8 @@ def compile_node(node: Node, names: tuple[str, ...] = ("event", "async")) -> Pro
 
 def _variable(node: Node, names: tuple[str, ...]) -> Program:
     number = {name: number for number, name in enumerate(names)}.get(node.value)
+    if number is None and (kind := _TYPE_NAMES.get(node.value)):
+        return lambda variables, budget: kind
     if number is None:
         raise ExpressionError(f"Unknown variable {abbreviate(node.value)} {node.place}. Use event or async.")
     return lambda variables, budget: variables[number]
@@ -103,7 +114,7 @@ def _call(node: Node, parts: list[Program]) -> Program:
     name = node.value
     if (function := FUNCTIONS.get(name)) is None:
         raise ExpressionError(f"Unknown function {abbreviate(name)} {node.place}.")
-    if len(parts) != function.arity:
+    if not 0 <= len(parts) - function.arity <= function.optional:
         raise ExpressionError(f"Wrong number of arguments for {name}() {node.place}.")
 
     def call(variables: Variables, budget: Budget) -> Any:

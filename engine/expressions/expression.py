@@ -9,7 +9,7 @@ from engine.expressions.compiler import Program, compile_node
 from engine.expressions.functions import FUNCTIONS
 from engine.expressions.limits import CACHED_EXPRESSIONS, Budget, ExpressionError
 from engine.expressions.syntax import Node, parse
-from engine.expressions.values import MISSING, kind_of, select, to_json, token_of
+from engine.expressions.values import MISSING, kind_of, or_null, select, to_json, token_of
 
 FieldPath = tuple[str, ...]
 
@@ -33,7 +33,7 @@ class Expression:
         return result is True
 
     def equalities(self, event: Any) -> dict[FieldPath, str]:
-        """For some of an incoming event's fields, the `token_at` without which it cannot match."""
+        """For some of an incoming event's fields, the token that its `tokens_at` must include if it is to match."""
         tokens = {}
         budget = Budget()
         for path, program in self._equalities:
@@ -60,8 +60,10 @@ def holds(source: str, event: Any, incoming: Any = None) -> bool:
         return False
 
 
-def token_at(incoming: Any, path: Sequence[str]) -> str:
-    return token_of(reduce(select, path, incoming))
+def tokens_at(incoming: Any, path: Sequence[str]) -> list[str]:
+    """The tokens of the values that this field may equal. A missing field equals null, but not another missing one."""
+    value = reduce(select, path, incoming)
+    return [token_of(equal) for equal in ([None, MISSING] if value is None else [or_null(value)])]
 
 
 def _run(program: Program, event: Any, incoming: Any, budget: Budget) -> Any:

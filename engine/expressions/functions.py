@@ -7,10 +7,11 @@ import base64
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from functools import partial
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache, partial
 from reprlib import repr as abbreviate
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 import re2
@@ -31,6 +32,7 @@ _PATTERN_OPTIONS.max_mem = MAX_PATTERN_BYTES
 class Function:
     run: Callable[..., Any]
     arity: int = 1
+    optional: int = 0  # further arguments that it may be given
     steps: int = 0  # charged for each call, for functions much slower than an operator
     takes_budget: bool = False
     takes_missing: bool = False  # otherwise a call on a missing value is false
@@ -62,7 +64,10 @@ def _matches(budget: Budget, text: Any, pattern: Any) -> bool:
 
 def _parse_json(budget: Budget, text: Any) -> Any:
     budget.spend(len(_only(text, str)) // 8)
-    return msgspec.json.decode(text)
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        return {}
 
 
 def _to_int(value: Any) -> int:
@@ -109,8 +114,29 @@ def _arithmetic(operation: Callable[..., Any], arity: int = 2) -> Function:
     return Function(partial(values.calculate, operation), arity)
 
 
-def _time_part(read: Callable[[datetime], int]) -> Function:
-    return Function(lambda moment: read(_only(moment, datetime)))
+def _time_part(read: Callable[[datetime], int], unit: timedelta | None = None) -> Function:
+    """Of a timestamp, in UTC or in the zone given. With a `unit`, it also gives a duration's whole length."""
+
+    def run(moment: Any, zone: Any = "UTC") -> int:
+        if unit and type(moment) is timedelta:
+            return int(moment / unit)
+        return read(_only(moment, datetime).astimezone(_zone(_only(zone, str))))
+
+    return Function(run, optional=1, steps=20)
+
+
+@lru_cache(maxsize=64)
+def _zone(name: str) -> tzinfo | None:
+    if name[:1] in "+-":
+        return datetime.strptime(name, "%z").tzinfo
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, OSError):
+        raise ValueError from None
+
+
+def _recase(change: Callable[[str], str]) -> Function:
+    return Function(lambda text: "" if text is None else change(text))
 
 
 FUNCTIONS = {
@@ -133,8 +159,8 @@ FUNCTIONS = {
     "startsWith": Function(str.startswith, 2),
     "endsWith": Function(str.endswith, 2),
     "matches": Function(_matches, 2, steps=20, takes_budget=True),
-    "lowercase": Function(str.lower),
-    "uppercase": Function(str.upper),
+    "lowercase": _recase(str.lower),
+    "uppercase": _recase(str.upper),
     "b64decode": Function(lambda text: base64.b64decode(text, validate=True).decode(errors="replace")),
     "json_parse": Function(_parse_json, takes_budget=True),
     "int": Function(_to_int),
@@ -142,6 +168,7 @@ FUNCTIONS = {
     "double": Function(lambda value: values.bounded(float(_only(value, str, *NUMBERS)))),
     "string": Function(values.to_text, steps=4, takes_budget=True),
     "bool": Function(_to_bool),
+    "type": Function(values.kind_of),
     "dyn": Function(lambda value: value),
     "duration": Function(_to_duration, steps=20),
     "timestamp": Function(partial(_to_time, timedelta(seconds=1))),
@@ -156,8 +183,8 @@ FUNCTIONS = {
     "getDayOfMonth": _time_part(lambda moment: moment.day - 1),
     "getDayOfWeek": _time_part(lambda moment: moment.isoweekday() % 7),
     "getDayOfYear": _time_part(lambda moment: moment.timetuple().tm_yday - 1),
-    "getHours": _time_part(lambda moment: moment.hour),
-    "getMinutes": _time_part(lambda moment: moment.minute),
-    "getSeconds": _time_part(lambda moment: moment.second),
-    "getMilliseconds": _time_part(lambda moment: moment.microsecond // 1000),
+    "getHours": _time_part(lambda moment: moment.hour, timedelta(hours=1)),
+    "getMinutes": _time_part(lambda moment: moment.minute, timedelta(minutes=1)),
+    "getSeconds": _time_part(lambda moment: moment.second, timedelta(seconds=1)),
+    "getMilliseconds": _time_part(lambda moment: moment.microsecond // 1000, timedelta(milliseconds=1)),
 }

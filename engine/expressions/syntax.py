@@ -13,13 +13,16 @@ from typing import Any
 from engine.expressions.limits import MAX_DEPTH, MAX_SOURCE_LENGTH, ExpressionError
 
 # The stock string terminals backtrack exponentially: forty backslashes in an unclosed string take minutes.
-# The stock keywords and `in` do not stop at the end of a word.
+# The stock keywords and `in` do not stop at the end of a word, and its lists and maps take no trailing comma.
 _GRAMMAR_FIXES = r"""
 %override STRING_LIT: /[rR]"[^"\n]*"|[rR]'[^'\n]*'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/
 %override MLSTRING_LIT: /[rR]"{3}[\s\S]*?"{3}|[rR]'{3}[\s\S]*?'{3}/
     | /"{3}(?:\\.|[^\\])*?"{3}|'{3}(?:\\.|[^\\])*?'{3}/
 %override literal: UINT_LIT | FLOAT_LIT | INT_LIT | MLSTRING_LIT | STRING_LIT
 %override relation_in: relation _IN
+%override list_lit: "[" [exprlist _TRAILING_COMMA?] "]"
+%override map_lit: "{" [mapinits _TRAILING_COMMA?] "}"
+_TRAILING_COMMA.2: /,(?=\s*[]}])/
 _IN: /in\b/
 """
 _KEYWORDS = {"true": True, "false": False, "null": None}

@@ -84,12 +84,12 @@ def equal(budget: Budget, left: Any, right: Any) -> bool:
 
 
 def token_of(value: Any) -> str:
-    """ASCII text that is the same for any two values that are `equal`."""
+    """ASCII text that is the same for any two values that are `equal`, a missing one aside."""
     if is_whole(value):
         return hex(int(value))  # unlike str(), hex() takes any number of digits
     if type(value) in (str, float, bool):
         return json.dumps(value)
-    return kind_of(or_null(value))
+    return kind_of(value)
 
 
 def is_member(budget: Budget, item: Any, collection: Any) -> bool:

@@ -17,10 +17,10 @@ class GateRules:
             (owners.get(limit.scope or "", ("fn", function_id, place)), str(limit.key or ""))
             for place, limit in enumerate(flow.concurrency_limits)
         ]
-        run_limits = [limit for limit in flow.run_concurrency or () if limit.limit]
+        run_limits = [limit for limit in flow.run_concurrency or () if limit.slots]
         self._run_keys = [(("runs", function_id), str(limit.key or "")) for limit in run_limits]
         self.limits_runs = bool(run_limits)  # the last of a first call's slots then stays with the run
-        self.slot_limits = [limit.limit for limit in (*flow.concurrency_limits, *run_limits)]
+        self.slot_limits = [limit.slots for limit in (*flow.concurrency_limits, *run_limits)]
         self.rate: Rate | None = None
         if throttle := flow.throttle:
             self.rate = Rate.of(throttle.limit, throttle.period, throttle.limit + (throttle.burst or 0))

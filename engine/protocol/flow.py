@@ -1,5 +1,6 @@
 """A function's flow-control options, as the SDKs register them."""
 
+import math
 from datetime import timedelta
 from typing import Annotated, Literal
 
@@ -13,7 +14,7 @@ _SECOND, _CENTURY = timedelta(seconds=1), timedelta(days=36_525)
 
 
 class Concurrency(msgspec.Struct):
-    limit: _Count  # 0 is no limit
+    limit: float | None = None  # JavaScript's Infinity arrives as null
     key: Formula | None = None
     scope: str | None = None
 
@@ -24,6 +25,11 @@ class Concurrency(msgspec.Struct):
         if self.scope != "fn" and not self.key:
             raise ValueError(f'a concurrency limit with the scope "{self.scope}" needs a key')
 
+    @property
+    def slots(self) -> int:
+        """0 for no limit."""
+        return math.ceil(self.limit) if self.limit and 0 < self.limit < 2**31 else 0
+
 
 class Throttle(msgspec.Struct):
     limit: _Count
@@ -32,6 +38,7 @@ class Throttle(msgspec.Struct):
     key: Formula | None = None
 
     def __post_init__(self) -> None:
+        self.limit = max(self.limit, 1)
         _check_rate(self.limit, self.period, timedelta(days=366))
         if (self.burst or 0) / self.limit * self.period.total_seconds() > _CENTURY.total_seconds():
             raise ValueError("the burst would take more than 100 years to come back at this rate")
@@ -57,12 +64,13 @@ class Debounce(msgspec.Struct):
 
 
 class Batch(msgspec.Struct, rename={"max_size": "maxSize", "condition": "if"}):
-    max_size: Annotated[int, msgspec.Meta(ge=1, le=MAX_BATCH_EVENTS)]
+    max_size: Annotated[int, msgspec.Meta(ge=1)]
     timeout: Duration
     key: Formula | None = None
     condition: Formula | None = None
 
     def __post_init__(self) -> None:
+        self.max_size = min(self.max_size, MAX_BATCH_EVENTS)
         if self.timeout < _SECOND:
             raise ValueError("the timeout must be 1 second or more")
 
@@ -82,7 +90,7 @@ class Timeouts(msgspec.Struct):
 
 
 class FlowOptions(msgspec.Struct, kw_only=True, rename="camel"):
-    concurrency: _Count | Concurrency | list[Concurrency] | None = None
+    concurrency: float | Concurrency | list[Concurrency] | None = None
     # The Go SDK's `concurrency.fn`: a limit on open runs, where the other is on calls.
     run_concurrency: Annotated[list[Concurrency], msgspec.Meta(max_length=1)] | None = None
     throttle: Throttle | None = None
@@ -95,13 +103,15 @@ class FlowOptions(msgspec.Struct, kw_only=True, rename="camel"):
     timeouts: Timeouts | None = None
 
     def __post_init__(self) -> None:
+        if self.priority and not self.priority.run:
+            self.priority = None
         if len(self.concurrency_limits) > 2:
             raise ValueError("it may have two concurrency limits at most")
 
     @property
     def concurrency_limits(self) -> list[Concurrency]:
-        sent = Concurrency(self.concurrency) if isinstance(self.concurrency, int) else self.concurrency
-        return [one for one in (sent if isinstance(sent, list) else [sent]) if one and one.limit]
+        sent = Concurrency(self.concurrency) if isinstance(self.concurrency, int | float) else self.concurrency
+        return [one for one in (sent if isinstance(sent, list) else [sent]) if one and one.slots]
 
 
 def _check_rate(limit: int, period: timedelta, longest: timedelta) -> None:

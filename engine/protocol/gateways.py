@@ -13,6 +13,7 @@ from events import payloads
 from ui.formats import public_url
 
 _TOKEN = re.compile(r"[-!#$%&'*+.^`|~\w]+", re.ASCII)
+_SHORTEST_KEY = 8
 # The client works these out for the request that it really sends.
 _FRAMING_HEADERS = {"content-length", "transfer-encoding", "connection", "accept-encoding"}
 
@@ -24,6 +25,15 @@ class Request(msgspec.Struct):
     headers: dict[str, str]
     body: str | None
     key: str | None = None  # the provider's, which is also in the URL or a header
+
+    def secrets(self) -> list[str]:
+        """Whatever may be a key, longest first."""
+        values = [
+            *(value for name, value in self.headers.items() if name != "content-type"),
+            *URL(self.url).query.values(),
+        ]
+        words = {word for value in values for word in value.split() if len(word) >= _SHORTEST_KEY}
+        return sorted(filter(None, {self.key, *words}), key=len, reverse=True)
 
     def summary(self) -> str:
         """What the trace shows. The headers and the query stay out, since they may hold keys."""

@@ -22,6 +22,10 @@ class Update(msgspec.Struct):
 
 
 def _add(current: Any, more: Any) -> Any:
-    if type(current) not in (int, float):
+    if not _is_addable(current):
         return more
-    return current + more if type(more) in (int, float) and abs(current) < 1e300 > abs(more) else current
+    return current + more if _is_addable(more) else current
+
+
+def _is_addable(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < 1e300  # so that a sum is never infinite

@@ -1,7 +1,6 @@
 """What an app says about itself and its functions when it syncs."""
 
 from datetime import UTC, datetime, timedelta
-from itertools import islice
 from typing import Annotated, Any
 
 import msgspec
@@ -106,8 +105,8 @@ def check_function(sent: dict[str, Any]) -> FunctionConfig:
         for rule in config.cancel or ():
             rule.deadline(now)
         for trigger in config.triggers or ():
-            if trigger.cron and len(list(islice(ticks_after(trigger.cron, now), 2))) < 2:
-                raise ValueError(f"the cron schedule `{trigger.cron}` never ticks")
+            if trigger.cron:
+                ticks_after(trigger.cron, now)
         for option in ("cancel", "debounce", "singleton", "priority"):
             if config.batch and getattr(config, option):
                 raise ValueError(f"`batchEvents` cannot be combined with `{option}`")

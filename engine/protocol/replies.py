@@ -49,24 +49,11 @@ class Operation(msgspec.Struct, rename="camel"):
         return None if value is None else payloads.storable(str(value))
 
     def object_option(self, key: str) -> Raw | None:
-        return _as_object((self.opts or {}).get(key))
-
-    def invocation_payload(self) -> tuple[Raw, str | None]:
-        """The `data` and the extras of the event that an invocation sends."""
-        fields = msgspec.json.decode(self.object_option("payload") or b"{}", type=dict[str, Raw])
-        if (data := _as_object(fields.get("data"))) is None:
-            raise ValueError("its data must be a JSON object")
-        extras = {key: raw for key in ("user", "meta") if (raw := fields.get(key)) and payloads.is_object(raw)}
-        if bytes(version := fields.get("v", payloads.NULL)).startswith(b'"') and len(version) > 2:
-            extras["v"] = version
-        return data, payloads.encode({"user": {}, **extras}) if extras else None
-
-
-def _as_object(raw: Raw | None) -> Raw | None:
-    """Absent counts as empty; None is for any other value."""
-    if raw is None or raw == payloads.NULL:
-        return Raw(b"{}")
-    return raw if payloads.is_object(raw) else None
+        """One that is absent counts as empty; None is for any value but an object."""
+        raw = (self.opts or {}).get(key, payloads.NULL)
+        if raw == payloads.NULL:
+            return Raw(b"{}")
+        return raw if payloads.is_object(raw) else None
 
 
 @dataclass(frozen=True)
@@ -118,7 +105,9 @@ def read_reply(status: int, headers: Mapping[str, str], body: bytes) -> Reply:
         # That is the SDK giving up a call that was superseded, which is no fault of the function's.
         return Failure(error, retriable or error.type == "StaleDispatchError", retry_after)
     if "x-inngest-sdk" not in headers:
-        message = f"The answer (HTTP {status}) did not come from an Inngest SDK: {excerpt(body)}"
+        # Operations whose header a proxy has dropped may hold a gateway's key.
+        quoted = "it has no x-inngest-sdk header" if status in (201, 206) else excerpt(body)
+        message = f"The answer (HTTP {status}) did not come from an Inngest SDK: {quoted}"
         return Failure(Error.of("UnexpectedReply", message))
     try:
         text = payloads.to_text(body)

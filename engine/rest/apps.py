@@ -1,26 +1,23 @@
 """Registering an app, listing its functions and invoking one."""
 
-import msgspec
 from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 from msgspec import Raw
 
 from access.rules import ScopedRequest, public, requires_signing_key
+from engine.invocations import invocation
 from engine.protocol.ids import as_uuid
 from engine.protocol.registration import InvalidRegistration
 from engine.rest.shapes import read_json, respond
 from engine.syncing.register import register_app
 from events import payloads
+from events.actions import send_events
 from events.models import Event
+from events.parsing import read_invocation
 from events.store import EventRefused
-from runs.actions import invoke_function
 from runs.models import Function, FunctionQuerySet, Source
 from ui.responses import json_error, json_response
-
-
-class _Invocation(msgspec.Struct):
-    data: Raw = payloads.NULL
 
 
 def synced_functions(request: ScopedRequest) -> FunctionQuerySet:
@@ -56,11 +53,10 @@ def invoke(request: ScopedRequest, slug: str) -> HttpResponse:
     function = synced_functions(request).filter(slug=slug, archived_at=None).last()
     if function is None:
         raise Http404(f"No app has synced a function {slug}. Name it as <app id>-<function id>.")
-    data = read_json(request, _Invocation).data if request.body else payloads.NULL
     try:
-        event_id = invoke_function(
-            function, "" if data == payloads.NULL else payloads.exact(data), Event.Origin.REST_API
-        )
+        data, extras = read_invocation(payloads.exact(read_json(request, Raw)) if request.body else "{}")
+        event = invocation(request.environment.id, function.id, slug, data, Event.Origin.REST_API, extras)
+        (event_id,) = send_events([event])
     except EventRefused as refusal:
         return json_error(refusal.status, str(refusal))
     return json_response({"id": event_id, "status": 200})

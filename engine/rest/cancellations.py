@@ -16,7 +16,7 @@ from engine.cancellations import apply_rule
 from engine.expressions import ExpressionError, compile_expression
 from engine.models import Cancellation
 from engine.rest.apps import synced_functions
-from engine.rest.shapes import cancellation_shape, read_json, respond
+from engine.rest.shapes import cancellation_shape, in_utc, read_json, respond
 from events import payloads
 
 _Instant = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -49,7 +49,7 @@ def cancellations(request: ScopedRequest) -> HttpResponse:
     functions = synced_functions(request).filter(Q(slug=named) | Q(key=named), app__name=app)
     if (function := min(functions, key=lambda function: function.slug != named, default=None)) is None:
         raise Http404(f"The app {app} has no function {named}.")
-    times = {"started_after": sent.started_after, "started_before": sent.started_before}
+    times = {name: in_utc(name, getattr(sent, name)) for name in ("started_after", "started_before")}
     rule = Cancellation(id=new_id(), function=function, condition=condition or None, **times)
     apply_rule(rule)
     return respond(cancellation_shape(rule))

@@ -8,9 +8,10 @@ from django.views.decorators.http import require_GET
 
 from access.rules import ScopedRequest, requires_signing_key
 from engine.rest.runs import engine_runs
-from engine.rest.shapes import event_shape, respond, run_shape
+from engine.rest.shapes import event_shape, in_utc, respond, run_shape, skipped_shape
 from runs.effects import run_ids_of
 from runs.lookups import get_event
+from runs.models import Outcome
 
 _DEFAULT_LIMIT, _MOST = 20, 51
 
@@ -30,6 +31,7 @@ def event_list(request: ScopedRequest) -> HttpResponse:
     if not query.is_valid():
         raise BadRequest(" ".join(f"{name}: {problems[0]}" for name, problems in query.errors.items()))
     asked = query.cleaned_data
+    asked |= {name: in_utc(name, asked[name]) for name in ("received_after", "received_before")}
     lookups = {"name": "name", "received_at__gte": "received_after", "received_at__lte": "received_before"}
     events = request.environment.events.filter(**{lookup: asked[key] for lookup, key in lookups.items() if asked[key]})
     if asked["cursor"]:
@@ -51,4 +53,5 @@ def one_event(request: ScopedRequest, event_id: str) -> HttpResponse:
 def event_runs(request: ScopedRequest, event_id: str) -> HttpResponse:
     event = get_event(request.environment, event_id)
     runs = engine_runs(request).filter(id__in=run_ids_of([event.id]))
-    return respond([run_shape(run) for run in runs.order_by("queued_at", "id")])
+    skipped = event.outcomes.filter(kind=Outcome.Kind.SINGLETON_BUSY).select_related("function__app")
+    return respond([*map(run_shape, runs.order_by("queued_at", "id")), *(skipped_shape(event, one) for one in skipped)])

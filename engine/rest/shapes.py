@@ -1,5 +1,6 @@
 """Stepwell's rows in the shapes of Inngest's REST v1, and what its endpoints share."""
 
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from django.core.exceptions import BadRequest
@@ -11,7 +12,7 @@ from engine.models import Cancellation
 from engine.protocol.ids import as_uuid
 from events import payloads
 from events.models import Event
-from runs.models import Run, Status
+from runs.models import Outcome, Run, Status
 from ui.responses import json_response
 
 Body = TypeVar("Body")
@@ -30,6 +31,13 @@ def read_json(request: HttpRequest, shape: type[Body]) -> Body:
         return payloads.decode(payloads.to_text(request.body), shape)
     except payloads.InvalidJSON as error:
         raise BadRequest(f"The body is {error}.") from None
+
+
+def in_utc(name: str, moment: datetime | None) -> datetime | None:
+    """Python and PostgreSQL each take times and offsets that the other cannot read back."""
+    if moment and not 1000 < moment.year < 9000:
+        raise BadRequest(f"{name} is out of range.")
+    return moment and moment.astimezone(UTC)
 
 
 def respond(data: object) -> HttpResponse:
@@ -56,7 +64,7 @@ def event_shape(event: Event) -> dict[str, Any]:
 
 
 def run_shape(run: Run) -> dict[str, Any]:
-    """Needs the run's function and app, and its `cron` as `with_cron` gives it."""
+    """For a run from `engine.rest.runs.engine_runs`."""
     optional = {
         "output": Raw(output) if (output := run.error or run.output) else None,
         "batch_id": run.id if run.more_event_ids else None,
@@ -74,6 +82,14 @@ def run_shape(run: Run) -> dict[str, Any]:
         "event_id": run.event_id,
         **{name: value for name, value in optional.items() if value is not None},
     }
+
+
+def skipped_shape(event: Event, outcome: Outcome) -> dict[str, Any]:
+    """Inngest makes a run of an event that a singleton skipped, and clients poll until there is one."""
+    at = event.received_at
+    run = Run(id=event.id, environment_id=event.environment_id, function=outcome.function, event=event, queued_at=at)
+    run.status, run.ended_at = Status.CANCELLED, at
+    return {**run_shape(run), "status": "Skipped"}
 
 
 def cancellation_shape(rule: Cancellation) -> dict[str, Any]:

@@ -56,7 +56,7 @@ def _store(environment_id: int, run_ids: Sequence[str], heard: Collection[str], 
             events += [
                 NewEvent(new_id(), environment_id, name, Event.Origin.ENGINE, payload, external_id)
                 for name, external_id in ((FINISHED, None), (_NAME_BY_STATUS.get(run.status, ""), run.id))
-                if name in heard
+                if name in heard and name != triggers[0].name
             ]
         if events:
             store_events(events)

@@ -8,6 +8,7 @@ from engine.lifecycle import START_TIMEOUT, Ending, WaitEnding, end_runs, end_wa
 from engine.names import NameClaim, take_names
 from engine.protocol.errors import Error
 from engine.sql import sql
+from events.store import StoredEvent
 
 
 class NameTaken(Exception):
@@ -34,6 +35,9 @@ class Edits:
     def cancel(self, run_id: str, reason: str, at: datetime, event_id: str | None = None) -> None:
         ending = Ending(run_id, "cancelled", cancel_reason=reason, cancel_event_id=event_id)
         self._cancelled.setdefault(run_id, (ending, at))
+
+    def cancel_by(self, run_id: str, event: StoredEvent) -> None:
+        self.cancel(run_id, f"Cancelled by the event {event.name}.", event.received_at, event.id)
 
     def is_cancelled_by(self, run_id: str, moment: datetime) -> bool:
         return run_id in self._cancelled and self._cancelled[run_id][1] <= moment

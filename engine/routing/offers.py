@@ -9,7 +9,6 @@ from engine.digests import digest
 from engine.expressions import holds
 from engine.flow.keys import BadKey, key_of, singleton_name
 from engine.flow.rates import ONCE_A_DAY, Rate
-from engine.invocations import correlation_id
 from events.store import StoredEvent
 from ui.formats import format_duration
 
@@ -27,7 +26,7 @@ class Allowance(NamedTuple):
 class Offer:
     event: StoredEvent
     function: EngineFunction
-    callers: list[str]  # the step that invoked it, if one did
+    callers: list[str]  # the steps that wait for its run
     batch: str | None = None
     debounce: str | None = None
     singleton: str | None = None
@@ -35,8 +34,8 @@ class Offer:
     bad_key: BadKey | None = None
 
     @classmethod
-    def of(cls, event: StoredEvent, function: EngineFunction) -> Self:
-        offer = cls(event, function, [caller] if (caller := correlation_id(event)) else [])
+    def of(cls, event: StoredEvent, function: EngineFunction, callers: list[str]) -> Self:
+        offer = cls(event, function, callers)
         try:
             offer._work_out_keys()
         except BadKey as bad_key:

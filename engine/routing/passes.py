@@ -79,6 +79,8 @@ class Passes:
                 router = _Router(*locked[0])._replace(has_unarmed=False, has_due=False)
                 items, more_remain = _drain(router, 1)
                 if not items:
+                    # The fault is in its timers. Go to the back of the line, so that other environments are routed.
+                    sql.run("finish_pass", environment_id=router.environment_id, routed_until=router.routed_until)
                     return count
                 try:
                     with transaction.atomic():
@@ -100,6 +102,7 @@ class Passes:
         if items:
             arrivals = [(events[item.event_id], item.only_function_id) for item in items if item.event_id]
             shapes = load_shapes(environment_id, [*announcements.NAMES, *(event.name for event in events.values())])
+            # Before the starts: an event that cancels a singleton's run frees its key for the next.
             waits.match([event for event, _ in arrivals], shapes)
             starts.route(arrivals)
             if ended := [item.ended_run_id for item in items if item.ended_run_id]:
@@ -109,15 +112,16 @@ class Passes:
         times = [event.received_at for event in events.values()]
         routed_until = max(filter(None, [router.routed_until, *times]), default=None)
         # An event that came in time may still be in the inbox: nothing may time out before it is routed.
-        settled_until = (min(times, default=None) if more_remain else router.now) if router.has_due else None
-        if settled_until:
+        settled_until = min(times, default=None) if more_remain else router.now
+        if router.has_due and settled_until:
             starts.release_due(settled_until)
         starts.save()
         if router.cancelled_until:
             _cancel_covered(starts, edits, router.cancelled_until)
-        if router.has_unarmed or any(run.waits for run, _ in starts.runs):
+        # After the starts, whose cancel rules it arms, and before the expiries, which pass over unarmed waits.
+        if router.has_unarmed or any(run.waits for run, _ in starts.runs.values()):
             announcements.announce_missed(environment_id, waits.arm(routed_until), catalog)
-        if settled_until:
+        if router.has_due and settled_until:
             waits.expire(settled_until)
         if router.has_due:
             fire_schedules(environment_id, router.now)
@@ -133,7 +137,7 @@ def _drain(router: _Router, limit: int) -> tuple[list[Item], bool]:
 
 def _cancel_covered(starts: Starts, edits: Edits, cancelled_until: datetime) -> None:
     """A cancellation rule also covers the runs whose events were still in the inbox when it was made."""
-    if old := [(run.row, event) for run, event in starts.runs if run.row.queued_at <= cancelled_until]:
+    if old := [(run.row, event) for run, event in starts.runs.values() if run.row.queued_at <= cancelled_until]:
         rules = cancellations.rules_since([row.function_id for row, _ in old], min(row.queued_at for row, _ in old))
         for row, event in old:
             own = (rule for rule in rules if rule.function_id == row.function_id)

@@ -18,13 +18,17 @@ _TICKS_PER_PASS = 5_000
 
 def replace_schedules(function: Function, triggers: list[Trigger], now: datetime) -> None:
     """One that is unchanged keeps its next tick, so that a sync at that very moment cannot skip it."""
-    wanted = {trigger.cron: timedelta() + (trigger.jitter or timedelta()) for trigger in triggers if trigger.cron}
+    wanted = {
+        trigger.cron: trigger.jitter.total_seconds() if trigger.jitter else 0 for trigger in triggers if trigger.cron
+    }
     stored = Schedule.objects.filter(function=function)
     stored.exclude(cron__in=wanted).delete()
-    for cron, jitter in wanted.items():
-        if not stored.filter(cron=cron).update(jitter=jitter):
+    for cron, seconds in wanted.items():
+        jitter = timedelta(seconds=seconds)
+        first = next(with_jitter(ticks_after(cron, now), jitter, function.id), None)
+        if first and not stored.filter(cron=cron).update(jitter=jitter):
             schedule = Schedule(environment_id=function.app.environment_id, function=function, cron=cron, jitter=jitter)
-            schedule.tick_at, schedule.fire_at = next(with_jitter(ticks_after(cron, now), jitter, function.id))
+            schedule.tick_at, schedule.fire_at = first
             schedule.save()
 
 
@@ -37,14 +41,14 @@ def fire_schedules(environment_id: int, now: datetime) -> None:
         if len(ticks) >= _TICKS_PER_PASS:
             break
         coming = with_jitter(ticks_after(schedule.cron, schedule.tick_at), schedule.jitter, schedule.function_id)
-        for tick_at, fire_at in islice(coming, _TICKS_PER_PASS):
+        for next_tick_at, next_fire_at in islice(coming, _TICKS_PER_PASS):
             tick = Tick(function_id=schedule.function_id, cron=schedule.cron, due_at=schedule.tick_at, state="missed")
             ticks.append(tick)
-            if is_latest := fire_at > now:
+            if is_latest := next_fire_at > now:
                 events.append(_timer_event(schedule, now))
                 tick.state = "late" if now - schedule.fire_at > LATE_AFTER else "fired"
                 tick.event_id, tick.fired_at = events[-1].id, now
-            schedule.tick_at, schedule.fire_at = tick_at, fire_at
+            schedule.tick_at, schedule.fire_at = next_tick_at, next_fire_at
             if is_latest:
                 break
         schedules.append(schedule)

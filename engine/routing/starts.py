@@ -4,6 +4,7 @@ The order is: trigger, batch, event id, idempotency or rate limit, debounce, sin
 the event was received, so a backlog in the inbox gives the same results as a live stream.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -13,7 +14,8 @@ import msgspec
 from db.fields import new_id
 from db.statements import as_json
 from engine.catalog import Catalog
-from engine.invocations import Caller
+from engine.expressions import holds
+from engine.invocations import INVOKED, Caller, correlation_id
 from engine.lifecycle import NewRun, RunRow, start_runs
 from engine.limits import MAX_BATCH_BYTES
 from engine.names import holders_of
@@ -53,18 +55,26 @@ class Starts:
         self._holders = Lookup(holders_of)
         self._events = Lookup(load_events)
         self._outcomes: dict[tuple[str, int], Outcome] = {}
-        self.runs: list[tuple[NewRun, StoredEvent]] = []
+        self._arrived: dict[str, list[StoredEvent]] = defaultdict(list)
+        self.runs: dict[str, tuple[NewRun, StoredEvent]] = {}
 
     def route(self, arrivals: Sequence[tuple[StoredEvent, int | None]]) -> None:
         """Each arrival is an event, with the one function that it is for if its triggers do not decide."""
         offers = []
         for event, only in arrivals:
-            listeners = {only: []} if only else self._catalog.listeners(self._environment_id, event.name)
+            self._arrived[event.name].append(event)
+            # A cron tick is its own function's alone, but anyone may listen to invocations.
+            listeners = (
+                {} if only and event.name != INVOKED else self._catalog.listeners(self._environment_id, event.name)
+            )
+            if only:
+                listeners[only] = []
             for function_id, triggers in listeners.items():
                 if verdict := why_no_match(event, triggers):
                     self._record(event.id, function_id, *verdict)
                 else:
-                    offers.append(Offer.of(event, self._catalog.functions[function_id]))
+                    caller = correlation_id(event) if function_id == only else None
+                    offers.append(Offer.of(event, self._catalog.functions[function_id], [caller] if caller else []))
         self._buckets.expect(allowance.digest for offer in offers for allowance in offer.allowances)
         self._holds.expect(offer.batch or offer.debounce for offer in offers)
         self._holders.expect(offer.singleton for offer in offers)
@@ -80,7 +90,7 @@ class Starts:
             self._open_hold(digest, until)
 
     def save(self) -> None:
-        start_runs([run for run, _ in self.runs])
+        start_runs([run for run, _ in self.runs.values()])
         save_holds(self._holds.changed)
         if self._buckets.changed:
             sql.run("save_buckets", buckets=as_json(self._buckets.changed.values()))
@@ -161,8 +171,7 @@ class Starts:
         self._holds.put(hold.digest, None)
         event = self._events.get(hold.event_ids[0])
         assert event is not None
-        offer = Offer.of(event, self._catalog.functions[hold.function_id])
-        offer.callers = hold.callers
+        offer = Offer.of(event, self._catalog.functions[hold.function_id], hold.callers)
         self._start(offer, now, hold.event_ids if hold.is_batch else None)
 
     def _start(self, offer: Offer, now: datetime, batch: list[str] | None = None) -> str | None:
@@ -178,7 +187,7 @@ class Starts:
             run.error = offer.bad_key.error
         if offer.singleton and not batch and not run.error and not self._take_singleton(offer, offer.singleton, row):
             return None
-        self.runs.append((run, event))
+        self.runs[row.id] = run, event
         for caller in map(Caller.read, offer.callers):
             row.parent_id = row.parent_id or caller.run_id
             self._edits.children.append((*caller, row.id))
@@ -188,6 +197,8 @@ class Starts:
 
     def _take_singleton(self, offer: Offer, name: str, row: RunRow) -> bool:
         singleton, holder = offer.function.flow.singleton, self._holders.get(name)
+        if holder in self.runs:
+            self._apply_cancel_rules(*self.runs[holder])
         if holder and not self._edits.is_cancelled_by(holder, row.queued_at):
             if singleton and singleton.mode == "skip":
                 self._refuse(offer, "singleton_busy", "A run with the same singleton key was still open.", holder)
@@ -197,6 +208,15 @@ class Starts:
         self._holders.put(name, row.id)
         self._edits.singletons[name] = row.id
         return True
+
+    def _apply_cancel_rules(self, run: NewRun, trigger: StoredEvent) -> None:
+        """For a run of this very pass, whose rules are armed too late to free its singleton key."""
+        for rule in run.waits:
+            for event in self._arrived.get(rule.event_name or "", ()):
+                in_time = rule.since <= event.received_at <= rule.expires_at
+                if in_time and (not rule.condition or holds(rule.condition, trigger.value, event.value)):
+                    self._edits.cancel_by(run.row.id, event)
+                    return
 
     def _refuse(self, offer: Offer, kind: str, detail: str, run_id: str | None = None) -> None:
         self._record(offer.event.id, offer.function.id, kind, detail, run_id)

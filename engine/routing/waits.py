@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
+from itertools import islice, product
 
 from engine.digests import short_digest
-from engine.expressions import compile_expression, holds, token_at
+from engine.expressions import compile_expression, holds, tokens_at
 from engine.lifecycle import WaitEnding
 from engine.routing.edits import Edits
 from engine.sql import sql
@@ -106,7 +106,7 @@ class WaitMatcher:
                 continue
             self._edits.end_wait(WaitEnding(wait.run_id, wait.step_key, event.id))
             if wait.cancels:
-                self._edits.cancel(wait.run_id, f"Cancelled by the event {event.name}.", event.received_at, event.id)
+                self._edits.cancel_by(wait.run_id, event)
 
 
 def _with_triggers(waits: Sequence[Wait]) -> Iterable[tuple[Wait, StoredEvent | None]]:
@@ -121,6 +121,6 @@ def _events_by_key(events: Sequence[StoredEvent], shapes: dict[str, set[Paths]])
     by_key: dict[int | None, list[StoredEvent]] = {}
     for event in events:
         for paths in shapes.get(event.name, ()):
-            key = short_digest(event.name, paths, [token_at(event.value, path) for path in paths])
-            by_key.setdefault(key, []).append(event)
+            for tokens in product(*(tokens_at(event.value, path) for path in paths)):
+                by_key.setdefault(short_digest(event.name, paths, tokens), []).append(event)
     return by_key

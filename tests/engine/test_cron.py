@@ -23,6 +23,10 @@ def utc(text):
     [
         ("0 9 * * 1", "01-01 00:00", ["01-07 09:00", "01-14 09:00"]),
         ("CRON_TZ=Asia/Kolkata 0 9 ? * MON-FRI", "01-04 04:00", ["01-07 03:30", "01-08 03:30"]),
+        ("0 9 */1 * MON", "01-01 00:00", ["01-07 09:00", "01-14 09:00"]),
+        ("0 9 15, * */1", "01-01 00:00", ["01-15 09:00", "02-15 09:00"]),
+        ("0 9 * * 1/2", "01-04 12:00", ["01-07 09:00", "01-09 09:00"]),
+        ("TZ=Europe/Berlin 0 */1 * * *", "10-26 23:30", ["10-27 00:00", "10-27 01:00", "10-27 02:00"]),
         ("0 0 */10 * 1", "01-01 00:00", ["01-07 00:00", "01-11 00:00"]),
         ("TZ=Europe/Berlin 30 2 * * *", "03-30 12:00", ["03-31 01:00", "04-01 00:30"]),
         ("TZ=Europe/Berlin */20 2 * * *", "03-30 12:00", ["03-31 01:00", "04-01 00:00"]),
@@ -99,4 +103,9 @@ def test_a_sync_keeps_the_next_tick_of_an_unchanged_schedule_and_drops_the_rest(
     engine.register(function(triggers=[{"cron": "5 * * * *"}]))
     assert [schedule.cron for schedule in Schedule.objects.all()] == ["5 * * * *"]
     engine.register()
+    assert not Schedule.objects.exists()
+
+
+def test_a_date_that_never_comes_turns_a_schedule_off(engine):
+    engine.register(function(triggers=[{"cron": "0 5 31 2 *"}]))
     assert not Schedule.objects.exists()

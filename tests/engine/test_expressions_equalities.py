@@ -1,12 +1,12 @@
 import pytest
 
-from engine.expressions import compile_expression, token_at
+from engine.expressions import compile_expression, tokens_at
 
 EVENT = {"data": {"id": 7}}
 
 
 def token(value):
-    return token_at({"field": value}, ("field",))
+    return tokens_at({"field": value}, ("field",))[0]
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,7 @@ def token(value):
         ("event.data.id == async.data.order", {("data", "order"): 7}),
         ("(async['data'].order) == ('o-' + event.data.id)", {("data", "order"): "o-7"}),
         ("async.a == 1 && (async.b > 2 && (true == async.c))", {("a",): 1, ("c",): True}),
-        ("async.a == event.missing", {("a",): None}),
+        ("async.a == null", {("a",): None}),
         ("async.a == 1 / 0 && async.b == 2", {("b",): 2}),
         ("async.a == 1 || async.b == 2", {}),
         ("!(async.a == 1)", {}),
@@ -34,7 +34,12 @@ def test_equal_values_share_a_token():
     assert token(1) == token(1.0)
     assert token(0) == token(-0.0)
     assert token([1]) == token([1.0])
-    assert token(None) == token_at({}, ("a", "b")) == token_at({"a": 1}, ("a", "b"))
+    assert [token(None)] == tokens_at({}, ("a", "b")) == tokens_at({"a": 1}, ("a", "b"))
+
+
+def test_a_wait_on_a_missing_field_is_not_offered_every_event_that_lacks_it_too():
+    (wanted,) = compile_expression("async.a == event.missing").equalities(EVENT).values()
+    assert (wanted in tokens_at({}, ("a",)), wanted in tokens_at({"a": None}, ("a",))) == (False, True)
 
 
 def test_different_scalars_have_different_printable_tokens():

@@ -4,7 +4,7 @@ from itertools import product
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.expressions import ExpressionError, compile_expression, token_at
+from engine.expressions import ExpressionError, compile_expression, tokens_at
 from engine.expressions.functions import FUNCTIONS
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
@@ -39,7 +39,7 @@ def test_the_index_never_hides_a_match(source):
             continue
         if matched:
             tokens = condition.equalities(event)
-            assert {path: token_at(incoming, path) for path in tokens} == tokens
+            assert all(token in tokens_at(incoming, path) for path, token in tokens.items())
 
 
 @seeded

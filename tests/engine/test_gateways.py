@@ -60,10 +60,10 @@ for address in ("127.0.0.1", "10.1.2.3", "fd00::1", "169.254.1.1"):
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).split() == allowed
 
 
-def step_of(url, allowed=(), is_ai=False):
+def step_of(url, allowed=(), is_ai=False, **headers):
     async def ask():
         async with open_gateway_session(AddressRule([ip_network(block) for block in allowed])) as http:
-            return await fetch(http, "s", seal(Request(is_ai, "GET", url, {}, None)))
+            return await fetch(http, "s", seal(Request(is_ai, "GET", url, headers, None)))
 
     reply = asyncio.run(ask())
     return reply.retriable, bytes(reply.items[0].error if reply.items[0].op == "StepError" else reply.items[0].data)
@@ -97,6 +97,12 @@ def test_a_bad_answer_from_a_provider_is_a_retriable_error(answer, cause):
     with Upstream(lambda _: answer) as site:
         retriable, error = step_of(f"{site.url}/?key=hush", ["127.0.0.1"], is_ai=True)
     assert (retriable, cause in error, b"hush" in error, len(site.requests)) == (True, True, False, 1)
+
+
+def test_a_key_in_a_header_is_not_quoted_back():
+    with Upstream(lambda request: (401, request.headers["token"].encode())) as site:
+        assert b"HTTP 401: Key [key]" in step_of(site.url, ["127.0.0.1"], True, token="Key hush-hush")[1]
+        assert step_of(site.url.replace("//", "//me:pw@"), ["127.0.0.1"], authorization="x")[0] is False
 
 
 @pytest.mark.parametrize(

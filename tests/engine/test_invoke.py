@@ -83,6 +83,13 @@ def test_every_parent_of_a_batch_gets_its_result(engine):
     assert [sent(call)["steps"] for call in engine.complete(child)] == [{"i": {"data": "done"}}] * 2
 
 
+def test_a_listener_to_invocations_runs_beside_the_child_and_does_not_answer_for_it(engine):
+    engine.register(function("audit", on="inngest/function.invoked", app="audit"), app="audit")
+    audit, child = sorted(call_child(engine)[1], key=lambda call: call.function.slug)
+    assert engine.complete(audit) == []
+    assert result(engine.complete(child)) == {"data": "done"}
+
+
 def test_a_timeout_gives_an_error_and_leaves_the_child_running(engine):
     _, (child,) = call_child(engine, timeout="10s")
     engine.pass_time(seconds=11)

@@ -48,16 +48,24 @@ def test_a_sleeping_run_is_running_until_it_is_cancelled(engine, client):
     assert (data(client.get(url))["status"], data(client.get(f"{url}/jobs"))) == ("Cancelled", [])
 
 
+def test_an_event_that_a_singleton_skipped_has_a_skipped_run(engine, client):
+    engine.start(singleton={"mode": "skip"})
+    event_id = engine.send()
+    engine.route()
+    assert [run["status"] for run in data(client.get(f"/v1/events/{event_id}/runs"))] == ["Skipped"]
+
+
 def test_functions_are_listed_and_invoked_by_slug(engine, client):
     engine.register(function(concurrency=3))
     assert [(one["slug"], one["concurrency"]) for one in data(client.get("/v1/apps/shop/functions"))] == [
         ("shop-work", 3)
     ]
-    event_id = post(client, "/invoke/shop-work", {"data": {"n": 1}}).json()["id"]
+    event_id = post(client, "/invoke/shop-work", {"data": {"n": 1}, "user": {"a": 1}}).json()["id"]
     (call,) = engine.claim()
     assert (data_of(call)["n"], engine.run(call).event_id) == (1, event_id)
+    assert sent(call)["event"]["user"] == {"a": 1}
     assert post(client, "/invoke/work", {}).json()["status"] == 404
-    assert post(client, "/invoke/shop-work", {"data": 1}).json()["error"] == "The payload must be a JSON object."
+    assert post(client, "/invoke/shop-work", {"data": 1}).json()["error"] == '"data" must be a JSON object.'
 
 
 def test_a_cancellation_covers_matching_runs_and_events_still_in_the_inbox(engine, client):
@@ -80,6 +88,7 @@ def test_a_cancellation_covers_matching_runs_and_events_still_in_the_inbox(engin
     [
         ({"started_before": (datetime.now(UTC) + timedelta(days=1)).isoformat()}, "future"),
         ({"started_before": "2020-01-01T00:00:00"}, "timezone"),
+        ({"started_before": "0001-01-01T00:00:00+01:00"}, "out of range"),
         ({"if": "event.data. >"}, "column"),
         ({"function_id": "gone"}, "no function gone"),
     ],

@@ -1,13 +1,14 @@
 import json
+from contextlib import suppress
 from datetime import timedelta
 
 from django.db import connection
 from django.db.models import F
 
 from access.models import Environment
-from engine.models import Bucket, Wait
+from engine.models import Bucket, Router, Schedule, Wait
 from engine.routing.passes import retry_set_aside
-from engine.tasks import forget_full_buckets
+from engine.tasks import forget_full_buckets, forget_unheard_announcements
 from events.models import Event, InboxItem
 from runs.actions import cancel_runs
 from runs.models import Outcome, Run
@@ -191,8 +192,13 @@ def test_a_run_can_wait_for_another_to_finish(engine):
     parent, child = engine.claim()
     engine.answer(parent, [wait("w", "inngest/function.finished", "async.data.function_id == 'shop-child'")])
     (child,) = engine.answer(child, [ran("a")])
+    forget_unheard_announcements()
     (parent,) = engine.answer(child, 42, 200)
     assert sent(parent)["steps"]["w"]["data"]["result"] == 42
+
+    forget_unheard_announcements()
+    engine.finish(parent)
+    assert len(internal_events()) == 1
 
 
 def test_the_first_wait_for_a_run_that_finished_during_its_call_is_resumed(engine):
@@ -203,3 +209,16 @@ def test_the_first_wait_for_a_run_that_finished_during_its_call_is_resumed(engin
     (parent,) = engine.answer(parent, [wait("w", "inngest/function.finished")])
     assert b'"result":[1e-20000]' in parent.body
     assert len(internal_events()) == 1
+
+
+def test_a_fault_in_the_timers_of_one_environment_holds_up_no_other(engine):
+    other = Engine(Environment.objects.create(name="other"))
+    other.register(function(triggers=[{"cron": "* * * * *"}]))
+    engine.start()
+    Router.objects.filter(environment=other.environment).update(passed_at=None)
+    Schedule.objects.update(cron="broken", fire_at=F("fire_at") - timedelta(hours=1))
+    engine.send()
+    for _ in range(3):
+        with suppress(ValueError):
+            engine.passes.route()
+    assert Run.objects.count() == 2

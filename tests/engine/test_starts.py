@@ -146,8 +146,12 @@ def test_a_singleton_in_cancel_mode_keeps_the_newest_but_not_for_a_duplicate(eng
     assert Run.objects.open().count() == Name.objects.count() == 1
 
 
-def test_a_singleton_can_be_cancelled_and_started_again_in_one_request(engine):
-    engine.start(singleton={"mode": "skip"}, cancel=[{"event": "stop"}])
+@pytest.mark.parametrize("is_routed", [True, False])
+def test_a_singleton_can_be_cancelled_and_started_again_in_one_request(engine, is_routed):
+    engine.register(function(singleton={"mode": "skip"}, cancel=[{"event": "stop"}]))
+    engine.send()
+    if is_routed:
+        engine.route()
     before, _, after = engine.send(), engine.send("stop"), engine.send()
     assert kinds(engine, [before, after]) == ["singleton_busy", "started"]
     assert Run.objects.open().get().event_id == after
@@ -158,6 +162,23 @@ def test_an_event_that_a_singleton_skipped_can_be_sent_again(engine):
     assert kinds(engine, [engine.send(id="x")]) == ["singleton_busy"]
     engine.finish(call)
     assert kinds(engine, [engine.send(id="x")]) == ["started"]
+
+
+def test_a_handler_of_cancellations_is_not_fed_by_its_own(engine):
+    engine.register(function(), function("handler", on="inngest/function.cancelled", singleton={"mode": "cancel"}))
+    engine.send(), engine.send()
+    engine.route()
+    cancel_runs(Run.objects.all(), "Enough.")
+    for _ in range(10):
+        engine.passes.route()
+    assert Run.objects.filter(function__key="handler").count() == 2
+
+
+@pytest.mark.parametrize("limit", [None, 0, -1, 2**53 - 1])
+def test_the_ways_of_writing_no_limit(engine, limit):
+    engine.start(concurrency=[{"limit": limit}], priority={}, batchEvents={"maxSize": 1, "timeout": "1s"})
+    engine.send()
+    assert len(engine.claim()) == 1
 
 
 def test_a_start_timeout_cancels_only_a_run_that_has_not_started(engine):
@@ -195,10 +216,10 @@ def test_no_call_is_made_past_a_timeout_even_if_the_router_is_behind(engine):
     [
         ({"concurrency": [{"limit": 1}] * 3}, "two concurrency limits"),
         ({"concurrency": [{"limit": 1, "scope": "env"}]}, "needs a key"),
-        ({"concurrency": [{"limit": -1}]}, "concurrency[0].limit"),
+        ({"concurrency": [{"limit": "two"}]}, "concurrency[0].limit"),
         ({"concurrency": [{"limit": 1, "key": "event.data."}]}, "column 11, at `concurrency[0].key`"),
         ({"throttle": {"limit": 1, "period": "366d", "burst": 10_000}}, "100 years"),
-        ({"throttle": {"limit": 0, "period": "1m"}}, "1 or more, at `throttle`"),
+        ({"rateLimit": {"limit": 0, "period": "1m"}}, "1 or more, at `rateLimit`"),
         ({"throttle": {"limit": 1, "period": "soon"}}, "throttle.period"),
         ({"rateLimit": {"limit": 1, "period": "2d"}}, "at most 24 hours"),
         ({"debounce": {"period": "8d"}}, "7 days"),
@@ -209,7 +230,7 @@ def test_no_call_is_made_past_a_timeout_even_if_the_router_is_behind(engine):
         ({"triggers": [{"cron": "@daily"}]}, "five fields"),
         ({"triggers": [{"cron": "TZ=Mars/Olympus 0 9 * * *"}]}, "unknown time zone"),
         ({"triggers": [{"cron": "TZ=../../etc 0 9 * * *"}]}, "unknown time zone"),
-        ({"triggers": [{"cron": "0 0 31 2 *"}]}, "0 0 31 2 *"),
+        ({"triggers": [{"cron": "0 0 32 1 *"}]}, "bad day-of-month"),
     ],
 )
 def test_a_bad_option_fails_the_sync_and_says_where(engine, config, cause):
