@@ -86,8 +86,8 @@ def save_checkpoints(checkpoints: list[Checkpoint]) -> list[Exception | None]:
 
 @transaction.atomic
 def _save_together(checkpoints: list[Checkpoint]) -> list[Exception | None]:
-    ids, generations = [one.run_id for one in checkpoints], [one.generation for one in checkpoints]
-    now, _, held, ended = sql.run("lock_leases", ids=ids, generations=generations)[0]
+    ids = [checkpoint.run_id for checkpoint in checkpoints]
+    now, _, held, ended = sql.run("lock_leases", ids=ids)[0]
     runs, live = _load(ids, {step.id for one in checkpoints for step in one.operations}), set(held) - set(ended)
     refusals: list[Exception | None] = []
     for checkpoint in checkpoints:

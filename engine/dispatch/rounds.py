@@ -125,8 +125,7 @@ class Rounds:
 
     def _lock(self, answered: Sequence[Answered]) -> tuple[datetime, Catalog, list[Answered]]:
         """Leaves out the answers that are void: their run has ended, or another engine has taken their lease over."""
-        ids, generations = list({call.run_id for call, _ in answered}), [call.generation for call, _ in answered]
-        now, revision, held, ended = sql.run("lock_leases", ids=ids, generations=generations)[0]
+        now, revision, held, ended = sql.run("lock_leases", ids=list({call.run_id for call, _ in answered}))[0]
         held, ended = set(held), set(ended)
         for call, _ in answered:
             if call.generation in ended:

@@ -98,8 +98,7 @@ class Settlement:
             return
 
         if job.version < 0:
-            job.version = operations.version
-            run.put_job(job)
+            job.version = operations.version  # stored with the job's next change: until then the app names it again
         saved_before = len(run.saved)
         if news:
             results.leave_retried_step(run, job, list(news.values()))
