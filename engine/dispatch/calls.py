@@ -1,11 +1,11 @@
 """One HTTP call: to an app, or for a gateway step."""
 
 import time
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import aiohttp
+import msgspec
 from yarl import URL
 
 from engine.catalog import EngineFunction
@@ -32,8 +32,7 @@ class Clock(NamedTuple):
         return self.database_time + timedelta(seconds=time.monotonic() - self.read_at)
 
 
-@dataclass
-class Call:
+class Call(msgspec.Struct):
     run_id: str
     step_key: str
     function: EngineFunction

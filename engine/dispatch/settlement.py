@@ -1,8 +1,10 @@
 """What an app's answer does to a run. No I/O: time and randomness come in as arguments."""
 
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import islice
+
+import msgspec
+from msgspec.structs import replace
 
 from engine.catalog import Catalog
 from engine.dispatch import results
@@ -20,8 +22,7 @@ _KNOWN = _STEPS | results.DEFERS | {"None"}
 _NO_PROGRESS = Error.of("UnexpectedReply", "The app neither ran the step asked for nor named a new one.")
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(msgspec.Struct, frozen=True):
     """A call's reply, with what the call knew and when it was made."""
 
     reply: Reply
@@ -91,7 +92,8 @@ class Settlement:
             and item.id not in run.saved
             and (item.id not in run.jobs or (item.id == job.step_key and item.op in results.RESULTS))
         }
-        deferred = results.record_deferrals(run, operations.items, run.function.slug)
+        defers = [item for item in operations.items if item.op in results.DEFERS]
+        deferred = bool(defers) and results.record_deferrals(run, defers, run.function.slug)
         is_behind = len(run.saved) > self._answer.steps_sent or self._asks_again(operations, deferred)
         if failure := self._refusal(operations, news, is_behind):
             self._fail(failure)

@@ -55,17 +55,16 @@ class Attempt(msgspec.Struct, omit_defaults=True):
         return f'{{"data":{self.output}}}'
 
 
-@dataclass
-class Changes:
-    attempts: dict[tuple[str, int], Attempt] = field(default_factory=dict)
-    jobs: dict[str, Job | None] = field(default_factory=dict)  # None for a job that is finished
-    released_slots: list[int] = field(default_factory=list)
-    waits: list[NewWait] = field(default_factory=list)
-    signals: list[NameClaim] = field(default_factory=list)
-    events: list[NewEvent] = field(default_factory=list)
-    deferrals: dict[str, str | None] = field(default_factory=dict)
-    notes: list[Note] = field(default_factory=list)
-    warnings: dict[str, str] = field(default_factory=dict)
+class Changes(msgspec.Struct):
+    attempts: dict[tuple[str, int], Attempt] = {}
+    jobs: dict[str, Job | None] = {}  # None for a job that is finished
+    released_slots: list[int] = []
+    waits: list[NewWait] = []
+    signals: list[NameClaim] = []
+    events: list[NewEvent] = []
+    deferrals: dict[str, str | None] = {}
+    notes: list[Note] = []
+    warnings: dict[str, str] = {}
     ending: Ending | None = None
 
 

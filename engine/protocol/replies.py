@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -56,20 +55,17 @@ class Operation(msgspec.Struct, rename="camel"):
         return raw if payloads.is_object(raw) else None
 
 
-@dataclass(frozen=True)
-class Returned:
+class Returned(msgspec.Struct, frozen=True):
     output: str
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(msgspec.Struct, frozen=True):
     error: Error
     retriable: bool = True
     retry_after: str | None = None
 
 
-@dataclass(frozen=True)
-class Operations:
+class Operations(msgspec.Struct, frozen=True):
     items: list[Operation]
     retriable: bool = True
     retry_after: str | None = None

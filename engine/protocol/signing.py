@@ -50,4 +50,4 @@ def is_signed(reply: bytes, signature: str, signing_key: str, unix_time: int) ->
 
 
 def _digest(message: bytes, signing_key: str, unix_time: int) -> str:
-    return hmac.new(signing_key.encode(), message + b"%d" % unix_time, "sha256").hexdigest()
+    return hmac.digest(signing_key.encode(), message + b"%d" % unix_time, "sha256").hex()
