@@ -88,7 +88,7 @@ class Rounds:
 
     def _play(self, answered: Sequence[Answered], capacity: int, sweep: bool, by_the_clock: bool = True) -> Round:
         with transaction.atomic():
-            now, catalog, answered = self._lock(answered)
+            clock, catalog, answered = self._lock(answered)
             lost = []
             if sweep:
                 self._queues.rediscover(catalog.functions)
@@ -98,8 +98,8 @@ class Rounds:
             if claimed or lost:
                 # Read again: their functions may have been registered since the first reading.
                 now, revision = sql.run("read_clock")[0]
-                catalog = self._catalogs.at(revision)
-            clock = Clock(now, time.monotonic())
+                clock, catalog = Clock(now, time.monotonic()), self._catalogs.at(revision)
+            now = clock.database_time
 
             runs = {call.run_id: call.state for call, _ in answered if call.state}
             for run in runs.values():
@@ -124,14 +124,14 @@ class Rounds:
             self._gates_wake_at = admission.next_wake_at
         return Round(calls, self._next_due(clock, bool(answered or claimed or lost or moved), bool(claims)))
 
-    def _lock(self, answered: Sequence[Answered]) -> tuple[datetime, Catalog, list[Answered]]:
+    def _lock(self, answered: Sequence[Answered]) -> tuple[Clock, Catalog, list[Answered]]:
         """Leaves out the answers that are void: their run has ended, or another engine has taken their lease over."""
         now, revision, held, ended = sql.run("lock_leases", ids=list({call.run_id for call, _ in answered}))[0]
-        held, ended = set(held), set(ended)
+        clock, held, ended = Clock(now, time.monotonic()), set(held), set(ended)
         for call, _ in answered:
             if call.generation in ended:
                 call.state = None  # loading it shows that it is over
-        return now, self._catalogs.at(revision), [item for item in answered if item[0].generation in held]
+        return clock, self._catalogs.at(revision), [item for item in answered if item[0].generation in held]
 
     def _plan_claims(self, catalog: Catalog, capacity: int) -> list[tuple[int, str, datetime, int]]:
         heads = self._queues.claimable() if capacity and not self.is_stopping else []

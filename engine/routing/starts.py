@@ -15,7 +15,7 @@ from db.fields import new_id
 from db.statements import as_json
 from engine.catalog import Catalog
 from engine.expressions import holds
-from engine.invocations import INVOKED, Caller, correlation_id
+from engine.invocations import Caller, correlation_id
 from engine.lifecycle import NewRun, RunRow, start_runs
 from engine.limits import MAX_BATCH_BYTES
 from engine.names import holders_of
@@ -63,18 +63,18 @@ class Starts:
         offers = []
         for event, only in arrivals:
             self._arrived[event.name].append(event)
-            # A cron tick is its own function's alone, but anyone may listen to invocations.
-            listeners = (
-                {} if only and event.name != INVOKED else self._catalog.listeners(self._environment_id, event.name)
-            )
+            caller = correlation_id(event)
             if only:
-                listeners[only] = []
-            for function_id, triggers in listeners.items():
-                if verdict := why_no_match(event, triggers):
+                offers.append(Offer.of(event, self._catalog.functions[only], [caller] if caller else []))
+            for function_id, triggers in self._catalog.listeners(self._environment_id, event.name).items():
+                if function_id == only:
+                    continue
+                if only and not caller:  # others may listen to a step's invocations, but not to a person's or to cron
+                    self._record(event.id, function_id, "filtered_out", "The event was for one other function only.")
+                elif verdict := why_no_match(event, triggers):
                     self._record(event.id, function_id, *verdict)
                 else:
-                    caller = correlation_id(event) if function_id == only else None
-                    offers.append(Offer.of(event, self._catalog.functions[function_id], [caller] if caller else []))
+                    offers.append(Offer.of(event, self._catalog.functions[function_id], []))
         self._buckets.expect(allowance.digest for offer in offers for allowance in offer.allowances)
         self._holds.expect(offer.batch or offer.debounce for offer in offers)
         self._holders.expect(offer.singleton for offer in offers)

@@ -13,6 +13,7 @@ from events.models import Event, InboxItem
 from runs.actions import cancel_runs
 from runs.models import Outcome, Run
 from tests.support.engine import Engine, function, ran, sent, wait
+from tests.support.waiting import wait_for
 
 SAME_ORDER = "event.data.order == async.data.order"
 
@@ -89,6 +90,7 @@ def test_a_wait_sees_an_event_that_came_while_its_call_was_backing_off(engine):
 def test_a_wait_ignores_an_event_from_before_the_last_step_ended_even_after_a_reload(engine):
     (call,) = engine.answer(engine.start(), [ran("a")])
     engine.send("early")
+    wait_for(lambda: call.clock.now() > Event.objects.get(name="early").received_at)
     (call,) = engine.answer(call, [ran("b")])
     call.state = None
     assert engine.answer(call, [wait("w", "early")]) == []

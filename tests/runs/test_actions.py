@@ -72,9 +72,8 @@ def test_invoking_starts_only_that_function_even_a_cron_one(client, engine):
     ]
     (call,) = engine.claim()
     assert sent(call)["event"]["data"] == {"day": 3, "_inngest": {"fn_id": "shop-report"}}
-    assert [outcome["function_id"] for outcome in client.get(f"/api/events/{event_id}").json()["outcomes"]] == [
-        "report"
-    ]
+    outcomes = client.get(f"/api/events/{event_id}").json()["outcomes"]
+    assert {one["function_id"]: one["outcome"] for one in outcomes} == {"report": "started", "spy": "filtered_out"}
 
 
 def test_invoking_refuses_a_bad_payload_or_an_unclear_function(client, engine):
