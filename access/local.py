@@ -8,11 +8,7 @@ from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from typing import Any
 
-from django.conf import settings
 from django.http.request import split_domain_port
-
-from db.errors import TRANSIENT_ERRORS
-from db.thread import DatabaseThread
 
 Application = Callable[[Any, Any, Any], Awaitable[None]]
 
@@ -25,8 +21,6 @@ _PREFLIGHT_HEADERS = [
     (b"access-control-allow-headers", b"*, authorization"),  # the wildcard leaves that one out
     (b"access-control-max-age", b"600"),
 ]
-
-_database = DatabaseThread("origins")
 
 
 def is_loopback(host: str) -> bool:
@@ -45,20 +39,6 @@ def refusal(host: str, origin: str | None) -> str | None:
     if origin is not None and origin != f"http://{host}":
         return "Stepwell in dev mode does not take requests from other web pages."
     return None
-
-
-async def events_need_a_key() -> bool:
-    """Whether a page must know a key to send an event. False if that cannot be found out."""
-    if not settings.DEV_MODE:
-        return True
-    # The command line imports this module before Django has its models.
-    from access.keys import keyring
-    from access.models import Key
-
-    try:
-        return (await _database.run(keyring)).grant(Key.Kind.EVENT, "") is None
-    except TRANSIENT_ERRORS:
-        return False
 
 
 def for_any_origin(application: Application) -> Application:

@@ -14,10 +14,10 @@ from engine.realtime import hub, publishing, sockets, tokens  # noqa: E402
 from events import endpoint, intake  # noqa: E402
 from events.webhooks.secret_urls import WEBHOOK_PREFIX  # noqa: E402
 
-_hub = hub.Hub()
+_intake, _hub = intake.Intake(), hub.Hub()
 _connect = sockets.Connect(_hub)
 _BY_PREFIX: list[tuple[str | tuple[str, ...], local.Application]] = [
-    (intake.PREFIX, intake.Intake()),
+    (intake.PREFIX, _intake),
     (checkpoints.PREFIX, checkpoints.CheckpointEndpoint()),
 ]
 _BY_PATH: dict[str, local.Application] = {
@@ -34,8 +34,8 @@ async def application(scope: endpoint.Scope, receive: endpoint.Receive, send: en
     if scope["type"] == "websocket":
         handler: local.Application = _connect
         origin = None
-    elif origin is not None and scope["path"].startswith("/e/") and await local.events_need_a_key():
-        handler = local.for_any_origin(_route(scope["path"]))
+    elif origin is not None and scope["path"].startswith(intake.EVENT_PREFIX) and await _intake.needs_a_key():
+        handler = local.for_any_origin(_intake)
         origin = None
     else:
         handler = _route(scope["path"])

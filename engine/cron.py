@@ -28,12 +28,13 @@ def ticks_after(cron: str, moment: datetime) -> Iterator[datetime]:
     # cronsim skips and repeats ticks with the clocks if the minute begins with `*`; only an hourly schedule should.
     minute = minute if hour == "*" else minute.replace("*", _RANGES[0])
     try:
-        CronSim(f"{minute} {hour} * {month} {weekday}", moment), CronSim(f"0 0 {day} * *", moment)
-    except CronSimError as error:
-        raise ValueError(f"the cron schedule `{cron}` is invalid: {str(error).lower()}") from None
-    try:
         local_ticks = CronSim(f"{minute} {hour} {day} {month} {weekday}", moment.astimezone(zone))
     except CronSimError:
+        try:
+            for apart in (f"{minute} {hour} * {month} {weekday}", f"0 0 {day} * *"):
+                CronSim(apart, moment)
+        except CronSimError as error:
+            raise ValueError(f"the cron schedule `{cron}` is invalid: {str(error).lower()}") from None
         return iter(())  # each field is sound, so it is a date such as 31 February, which is how people turn one off
     return _rising((tick.astimezone(UTC) for tick in local_ticks), moment)
 

@@ -14,12 +14,16 @@ class ReplyTooLarge(Exception):
 
 
 def open_session() -> aiohttp.ClientSession:
+    # Under the 5 s after which Node and uvicorn close an idle connection, which would cost a call its attempt.
+    return session_on(aiohttp.TCPConnector(limit=0, keepalive_timeout=1.5), {"content-type": "application/json"})
+
+
+def session_on(connector: aiohttp.TCPConnector, headers: dict[str, str]) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        # Under the 5 s after which Node and uvicorn close an idle connection, which would cost a call its attempt.
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=1.5),
+        connector=connector,
         timeout=aiohttp.ClientTimeout(total=MAX_CALL.total_seconds(), sock_connect=30),
         cookie_jar=aiohttp.DummyCookieJar(),
-        headers={"content-type": "application/json", "user-agent": "stepwell"},
+        headers={**headers, "user-agent": "stepwell"},
     )
 
 

@@ -1,5 +1,6 @@
 """The event that starts one function whatever its triggers say, and names the step that waits for its result."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import msgspec
@@ -21,7 +22,7 @@ class Caller(NamedTuple):
         return cls(*correlation_id.split(".", 1))
 
 
-def with_engine_fields(data: Raw, fields: dict[str, object]) -> str:
+def with_engine_fields(data: Raw, fields: Mapping[str, object]) -> str:
     """`data` is a JSON object. The event API removes `_inngest`, so what an event has there came from the engine."""
     return payloads.encode({**msgspec.json.decode(data, type=dict[str, Raw]), "_inngest": fields})
 

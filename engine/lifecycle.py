@@ -9,6 +9,7 @@ import msgspec
 
 from db.statements import as_json
 from engine.catalog import EngineFunction
+from engine.expressions import holds
 from engine.flow.keys import BadKey, priority_of
 from engine.jobs import DISCOVERY, Job
 from engine.protocol.errors import Error
@@ -32,6 +33,11 @@ class NewWait(msgspec.Struct):
     event_name: str | None = None
     condition: str | None = None
     cancels: bool = False
+
+    def accepts(self, event: StoredEvent, trigger: StoredEvent | None) -> bool:
+        if event.name != self.event_name or not self.since <= event.received_at <= self.expires_at:
+            return False
+        return not self.condition or not trigger or holds(self.condition, trigger.value, event.value)
 
 
 class WaitEnding(msgspec.Struct, omit_defaults=True):
@@ -66,7 +72,7 @@ class NewRun:
     @classmethod
     def of(cls, row: RunRow, function: EngineFunction, event: StoredEvent) -> Self:
         due_at, priority = row.scheduled_at or row.queued_at, priority_of(function.flow, event)
-        rank = due_at - timedelta(seconds=priority) if priority else due_at
+        rank = due_at - timedelta(seconds=priority)
         run = cls(row, Job(row.id, DISCOVERY, function.id, "call", "fresh", due_at, rank, rank, priority), [])
         try:
             if function.gates.fingerprint:

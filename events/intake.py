@@ -1,7 +1,10 @@
 """Where events come in: POST /e/<key>, the event API, and POST /hooks/<secret>, a webhook."""
 
+from django.conf import settings
+
 from access.models import Key
 from db.commits import GroupCommit
+from db.errors import TRANSIENT_ERRORS
 from events.actions import store_requests
 from events.endpoint import Endpoint, Receive, Refusal, Scope, header, read_body
 from events.limits import MAX_REQUEST_BYTES, REQUEST_TOO_LARGE
@@ -10,14 +13,21 @@ from events.parsing import parse_events
 from events.webhooks.deliveries import parse_delivery
 from events.webhooks.secret_urls import WEBHOOK_PREFIX, directory
 
-_EVENT_PREFIX = "/e/"
-PREFIX = (_EVENT_PREFIX, WEBHOOK_PREFIX)
+EVENT_PREFIX = "/e/"
+PREFIX = (EVENT_PREFIX, WEBHOOK_PREFIX)
 
 
 class Intake(Endpoint):
     def __init__(self) -> None:
         super().__init__("intake")
         self._commits = GroupCommit(self._database, store_requests)
+
+    async def needs_a_key(self) -> bool:
+        """Whether a page must know a key to send an event. False if that cannot be found out."""
+        try:
+            return not settings.DEV_MODE or (await self._keyring()).grant(Key.Kind.EVENT, "") is None
+        except TRANSIENT_ERRORS:
+            return False
 
     async def _answer(self, scope: Scope, receive: Receive) -> object:
         path = scope["path"]
@@ -26,7 +36,7 @@ class Intake(Endpoint):
             body = await read_body(receive, MAX_REQUEST_BYTES, REQUEST_TOO_LARGE)
             events = [parse_delivery(body, webhook)]
         else:
-            environment_id = await self._environment_id(path.removeprefix(_EVENT_PREFIX))
+            environment_id = await self._environment_id(path.removeprefix(EVENT_PREFIX))
             body = await read_body(receive, MAX_REQUEST_BYTES, REQUEST_TOO_LARGE)
             seed = header(scope, b"x-inngest-event-id-seed")
             events = parse_events(body, environment_id, Event.Origin.EVENT_API.value, seed)

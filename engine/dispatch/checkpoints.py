@@ -141,7 +141,5 @@ def _record(trace: Trace, operations: list[Operation], since: datetime, now: dat
             return Refusal(413, error.message)
     if error := results.state_too_large(trace):
         return Refusal(413, error.message)
-    if job.attempt or job.losses or job.attempt_key:
-        job.attempt, job.losses, job.attempt_key = 0, 0, None
-        trace.put_job(job)
+    trace.reset_attempts(job)
     return None

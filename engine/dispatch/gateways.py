@@ -7,8 +7,8 @@ from msgspec import Raw
 
 from access.secrets import decrypt, encrypt
 from engine.addresses import AddressRefused, AddressRule
-from engine.http import ReplyTooLarge, read_body
-from engine.limits import MAX_CALL, MAX_REPLY_BYTES
+from engine.http import ReplyTooLarge, read_body, session_on
+from engine.limits import MAX_REPLY_BYTES
 from engine.protocol.errors import Error
 from engine.protocol.gateways import Request
 from engine.protocol.replies import Failure, Operation, Operations, Reply, excerpt
@@ -25,14 +25,10 @@ def seal(request: Request) -> str:
 
 
 def open_gateway_session(rule: AddressRule) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(
-            limit=0, force_close=True, happy_eyeballs_delay=None, socket_factory=rule.open_socket
-        ),
-        timeout=aiohttp.ClientTimeout(total=MAX_CALL.total_seconds(), sock_connect=30),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        headers={"user-agent": "stepwell"},
+    connector = aiohttp.TCPConnector(
+        limit=0, force_close=True, happy_eyeballs_delay=None, socket_factory=rule.open_socket
     )
+    return session_on(connector, {})
 
 
 async def fetch(http: aiohttp.ClientSession, step_key: str, sealed: str) -> Reply:

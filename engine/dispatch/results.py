@@ -12,12 +12,12 @@ from engine.protocol.errors import Error
 from engine.protocol.replies import Operation
 from events import payloads
 from events.limits import MAX_EVENT_BYTES
+from ui.formats import milliseconds_between
 
 RESULTS = {"Step", "StepRun", "StepError", "StepFailed"}
 DEFERS = {"DeferAdd", "DeferAbort"}
 Span = tuple[datetime, datetime]
 
-_MILLISECOND = timedelta(milliseconds=1)
 _ENDLESS = 2**63  # nanoseconds: 292 years
 
 
@@ -37,7 +37,7 @@ def time_steps(steps: Sequence[Operation], since: datetime, until: datetime) -> 
 
 def set_span(attempt: Attempt, span: Span) -> Attempt:
     attempt.started_at, attempt.ended_at = span
-    attempt.duration_ms = (span[1] - span[0]) / _MILLISECOND
+    attempt.duration_ms = milliseconds_between(*span)
     return attempt
 
 
@@ -83,7 +83,7 @@ def record_deferrals(trace: Trace, operations: Sequence[Operation], slug: str) -
                 continue
             fields = {"fn_slug": operation.option("fn_slug"), "parent_fn_slug": slug, "parent_run_id": trace.id}
             trace.deferrals[operation.id] = True
-            trace.changes.deferrals[operation.id] = with_engine_fields(data, dict(fields))
+            trace.changes.deferrals[operation.id] = with_engine_fields(data, fields)
     return trace.deferrals != before
 
 

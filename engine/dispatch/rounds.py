@@ -114,14 +114,13 @@ class Rounds:
 
             timers = self._queues.due(now)[:_TIMERS_PER_ROUND] if by_the_clock else []
             wake_gates = sweep or (by_the_clock and self._gates_wake_at is not None and self._gates_wake_at <= now)
-            admission = Admission(catalog, now)
+            admission = Admission(catalog, now, self._gates_wake_at)
             moved = admission.admit(_lock_due(timers, now), saved.released_slots, wake_gates)
             self._queues.note(Head(*row) for row in moved)
             read = self._queues.current([*(Head(*claim[:3]) for claim in claims), *timers])
             found = self._queues.find(read)
         self._queues.advance(read, found)
-        if admission.gates_visited:
-            self._gates_wake_at = admission.next_wake_at
+        self._gates_wake_at = admission.next_wake_at
         return Round(calls, self._next_due(clock, bool(answered or claimed or lost or moved), bool(claims)))
 
     def _lock(self, answered: Sequence[Answered]) -> tuple[Clock, Catalog, list[Answered]]:

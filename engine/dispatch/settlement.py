@@ -1,6 +1,6 @@
 """What an app's answer does to a run. No I/O: time and randomness come in as arguments."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import islice
 
 import msgspec
@@ -16,6 +16,7 @@ from engine.jobs import DISCOVERY, Job
 from engine.lifecycle import Ending
 from engine.protocol.errors import Error
 from engine.protocol.replies import Failure, Operation, Operations, Reply, Returned
+from ui.formats import milliseconds_between
 
 _STEPS = results.RESULTS | PLANS.keys()
 _KNOWN = _STEPS | results.DEFERS | {"None"}
@@ -70,7 +71,7 @@ class Settlement:
             attempt = self._timed(current_attempt(run, self._job))
             attempt.status, attempt.output = "completed", output
         else:
-            ending.extra_active_ms = (self._answer.ended_at - self._answer.sent_at) / timedelta(milliseconds=1)
+            ending.extra_active_ms = milliseconds_between(self._answer.sent_at, self._answer.ended_at)
 
     def _fail(self, failure: Failure) -> None:
         run, error = self._run, failure.error
@@ -92,8 +93,7 @@ class Settlement:
             and item.id not in run.saved
             and (item.id not in run.jobs or (item.id == job.step_key and item.op in results.RESULTS))
         }
-        defers = [item for item in operations.items if item.op in results.DEFERS]
-        deferred = bool(defers) and results.record_deferrals(run, defers, run.function.slug)
+        deferred = results.record_deferrals(run, operations.items, run.function.slug)
         is_behind = len(run.saved) > self._answer.steps_sent or self._asks_again(operations, deferred)
         if failure := self._refusal(operations, news, is_behind):
             self._fail(failure)
@@ -102,7 +102,7 @@ class Settlement:
         if job.version < 0:
             job.version = operations.version  # stored with the job's next change: until then the app names it again
         saved_before = len(run.saved)
-        if news:
+        if news or not operations.ending:  # with nothing but its ending, the attempt in hand is what ends
             results.leave_retried_step(run, job, list(news.values()))
         ran = [item for item in news.values() if item.op in results.RESULTS]
         if not self._record(ran, operations):
@@ -124,7 +124,6 @@ class Settlement:
         elif is_behind or len(run.saved) > saved_before:
             self._go_on()
         else:
-            results.leave_retried_step(run, job, list(news.values()))
             run.drop_job(job)
 
     def _asks_again(self, operations: Operations, deferred: bool) -> bool:
@@ -180,10 +179,9 @@ class Settlement:
     def _go_on(self) -> None:
         """Keep the job, its lease and its slots for the next discovery, so that a run of plain steps never requeues."""
         run, job = self._run, self._job
-        results.leave_retried_step(run, job, [])
         job.due_at = self._answer.ended_at
-        if job.attempt or job.losses or job.attempt_key or len(run.jobs) > 1:
-            job.attempt, job.losses, job.attempt_key = 0, 0, None
+        run.reset_attempts(job)
+        if len(run.jobs) > 1:  # it will be loaded again, and needs its due time
             run.put_job(job)
         if job.holds_slots and run.function.flow.priority:  # a more urgent run may be waiting for the slot
             put_back(run, job, self._now)

@@ -13,6 +13,7 @@ from engine.names import NameClaim
 from engine.protocol.errors import Error
 from events import payloads
 from events.store import NewEvent, StoredEvent
+from runs.models import OPEN_STATUSES
 
 
 class Attempt(msgspec.Struct, omit_defaults=True):
@@ -91,6 +92,12 @@ class Trace:
         job.queue(due_at, now)
         self.put_job(job)
 
+    def reset_attempts(self, job: Job) -> None:
+        """The next step gets all of its attempts."""
+        if job.attempt or job.losses or job.attempt_key:
+            job.attempt, job.losses, job.attempt_key = 0, 0, None
+            self.put_job(job)
+
     def drop_job(self, job: Job) -> None:
         self.release_slots(job)
         del self.jobs[job.step_key]
@@ -137,7 +144,7 @@ class RunState(Trace):
 
     @property
     def is_over(self) -> bool:
-        return self.changes.ending is not None or self.status in ("completed", "failed", "cancelled")
+        return self.changes.ending is not None or self.status not in OPEN_STATUSES
 
     def current_status(self) -> str:
         """With several steps open, running wins, then retrying, waiting, sleeping."""

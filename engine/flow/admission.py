@@ -47,22 +47,23 @@ class Move(msgspec.Struct):
 
 
 class Admission:
-    def __init__(self, catalog: Catalog, now: datetime) -> None:
+    def __init__(self, catalog: Catalog, now: datetime, next_wake_at: datetime | None) -> None:
         self._catalog, self._now = catalog, now
         self._gates: dict[int, Gate] = {}
         self._stored_gates: dict[int, Gate] = {}
         self._moves: list[Move] = []
-        self.gates_visited = False
-        self.next_wake_at: datetime | None = None
+        self.next_wake_at = next_wake_at  # of any gate, as last seen
 
     def admit(self, due: Sequence[DueJob], released: Sequence[int], wake_gates: bool) -> list[Row]:
         """`due` are timed jobs that the caller has locked, and `released` the slots that it has given back.
 
         Returns the function, state and first rank of the jobs that it has moved.
         """
-        limited = [job for job in due if job.slots or job.throttle]
+        limited = []
         for job in due:
-            if not (job.slots or job.throttle):
+            if job.slots or job.throttle:
+                limited.append(job)
+            else:
                 self._let_through(job)
         if limited or released or wake_gates:
             self._pass_gates(limited, Counter(released))
@@ -152,7 +153,7 @@ class Admission:
             ),
             empty_lanes=[lane_id for lane_id in stored_lanes if not lanes[lane_id].waiters],
         )
-        self.gates_visited, self.next_wake_at = True, sql.run("find_next_wake")[0][0]
+        self.next_wake_at = sql.run("find_next_wake")[0][0]
 
 
 def _keys(facing: DueJob | LaneRow) -> list[int]:

@@ -1,12 +1,13 @@
 """What subscribers receive, and the address that says which of them do."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from typing import NamedTuple, NoReturn
 
 import msgspec
 from django.utils import timezone
+
+from engine.digests import digest
 
 
 class Message(NamedTuple):
@@ -16,7 +17,7 @@ class Message(NamedTuple):
 
 def address_of(environment_id: int, channel: str, topic: str) -> str:
     """Short whatever the names are, and different in each environment."""
-    return hashlib.blake2b(msgspec.json.encode([environment_id, channel, topic]), digest_size=16).hexdigest()
+    return digest(environment_id, channel, topic)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ import msgspec
 from db.fields import new_id
 from db.statements import as_json
 from engine.catalog import Catalog
-from engine.expressions import holds
 from engine.invocations import Caller, correlation_id
 from engine.lifecycle import NewRun, RunRow, start_runs
 from engine.limits import MAX_BATCH_BYTES
@@ -213,8 +212,7 @@ class Starts:
         """For a run of this very pass, whose rules are armed too late to free its singleton key."""
         for rule in run.waits:
             for event in self._arrived.get(rule.event_name or "", ()):
-                in_time = rule.since <= event.received_at <= rule.expires_at
-                if in_time and (not rule.condition or holds(rule.condition, trigger.value, event.value)):
+                if rule.accepts(event, trigger):
                     self._edits.cancel_by(run.row.id, event)
                     return
 

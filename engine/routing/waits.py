@@ -7,13 +7,14 @@ up under one key for each shape of wait on its name, so the cost does not grow w
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice, product
 
+from msgspec.structs import asdict
+
 from engine.digests import short_digest
-from engine.expressions import compile_expression, holds, tokens_at
-from engine.lifecycle import WaitEnding
+from engine.expressions import compile_expression, tokens_at
+from engine.lifecycle import NewWait, WaitEnding
 from engine.routing.edits import Edits
 from engine.sql import sql
 from events.models import Event
@@ -26,22 +27,12 @@ _MAX_PATH_LENGTH = 200
 _EVENTS_AT_ONCE = 200
 
 
-@dataclass
-class Wait:
-    run_id: str
-    step_key: str
-    event_name: str
-    condition: str | None
-    since: datetime
-    expires_at: datetime
-    cancels: bool
-    match_key: int | None
-    trigger_id: str
+class Wait(NewWait):
+    """One that is stored, and names an event."""
 
-    def accepts(self, event: StoredEvent, trigger: StoredEvent | None) -> bool:
-        if event.name != self.event_name or not self.since <= event.received_at <= self.expires_at:
-            return False
-        return not self.condition or not trigger or holds(self.condition, trigger.value, event.value)
+    event_name: str = ""
+    match_key: int | None = None
+    trigger_id: str = ""
 
 
 def load_shapes(environment_id: int, names: Iterable[str]) -> dict[str, set[Paths]]:
@@ -75,7 +66,7 @@ class WaitMatcher:
             wait.match_key = short_digest(wait.event_name, paths, [terms[path] for path in paths])
             by_name[wait.event_name].append(wait)
             shapes[wait.event_name].add(paths)
-            self._edits.armed.append({**vars(wait), "paths": json.dumps(paths)})
+            self._edits.armed.append({**asdict(wait), "paths": json.dumps(paths)})
         awaited = {name: min(wait.since for wait in waiting) for name, waiting in by_name.items()}
         for name, since in awaited.items():
             if routed_until is None or routed_until < since:

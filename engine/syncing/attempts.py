@@ -1,13 +1,12 @@
 """One attempt to sync a URL, whether a person or the poller makes it."""
 
-import hashlib
-
 import aiohttp
 from django.db.models import Q
 from django.db.models.functions import Now
 
 from access.keys import keyring
 from access.models import Environment
+from engine.digests import digest
 from engine.protocol.registration import InvalidRegistration
 from engine.syncing.asking import Failed, InBand, OutOfBand, Reply, ask
 from engine.syncing.history import record_sync, serve_url
@@ -24,7 +23,7 @@ class SyncAttempt:
         self._signing_key = keyring().signing_key(environment.id)
         self._url = serve_url(url)
         # The same every time: the TypeScript SDK puts it in its functions' URLs, so a new one would change them all.
-        self._request_id = hashlib.blake2s(self._url.encode(), digest_size=8).hexdigest()
+        self._request_id = digest(self._url)
 
     async def ask(self, http: aiohttp.ClientSession) -> Reply:
         return await ask(http, self._url, self._request_id, self._signing_key)
