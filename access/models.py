@@ -13,6 +13,7 @@ class Environment(models.Model):
     id = models.AutoField(primary_key=True)
     name = models.SlugField(unique=True, db_index=False)
     created_at = models.DateTimeField(auto_now_add=True)
+    seeded_at = models.DateTimeField(null=True)  # when sample history was last added
 
 
 class Key(models.Model):

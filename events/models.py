@@ -80,6 +80,7 @@ class Event(models.Model):
         CRON = "cron", "Cron schedule"
         STEP = "step", "Invoking step"
         REST_API = "rest_api", "REST API"
+        SAMPLE = "sample", "Sample data"
 
     id = IdField(primary_key=True)
     received_at = models.DateTimeField()

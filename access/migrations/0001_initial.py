@@ -14,6 +14,7 @@ class Migration(migrations.Migration):
                 ("id", models.AutoField(primary_key=True, serialize=False)),
                 ("name", models.SlugField(db_index=False, unique=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("seeded_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(

@@ -55,6 +55,7 @@ class Migration(migrations.Migration):
                             ("cron", "Cron schedule"),
                             ("step", "Invoking step"),
                             ("rest_api", "REST API"),
+                            ("sample", "Sample data"),
                         ]
                     ),
                 ),

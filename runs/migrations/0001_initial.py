@@ -122,6 +122,7 @@ class Migration(migrations.Migration):
                 ("external_id", models.TextField(null=True)),
                 ("external_status", models.TextField(null=True)),
                 ("incomplete", models.BooleanField(db_default=False)),
+                ("is_sample", models.BooleanField(db_default=False)),
                 (
                     "cancel_event",
                     models.ForeignKey(

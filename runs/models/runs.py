@@ -94,6 +94,7 @@ class Run(Execution):
     external_id = models.TextField(null=True)
     external_status = models.TextField(null=True)
     incomplete = models.BooleanField(db_default=False)
+    is_sample = models.BooleanField(db_default=False)  # made up by `stepwell seed`
 
     objects = RunQuerySet.as_manager()
 
