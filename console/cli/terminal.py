@@ -2,57 +2,19 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from console import postgres
-from console.cli.options import database_options, option, options
+from console.cli.options import option
 from console.cli.output import FORMATS, print_json, print_rows
-
-if TYPE_CHECKING:
-    from access.models import Environment
+from console.cli.target import open_environment, target_options
 
 _RUN_COLUMNS = ("run_id", "status", "function_id", "queued_at", "duration_ms", "error_message")
 _STEP_COLUMNS = ("step_name", "kind", "status", "attempts", "duration_ms", "error_message")
 
-_target_options = options(database_options, option("--environment", default="dev", help="The environment's name."))
 _format_option = option("--format", "output_format", type=click.Choice(FORMATS), default="table")
-
-
-@contextmanager
-def _open(data_dir: Path | None, database_url: str | None, environment: str) -> Iterator["Environment"]:
-    from console.startup import django_on
-
-    data_dir = data_dir or postgres.home() / "dev"
-    with ExitStack() as stack:
-        url = database_url or postgres.database_url(data_dir)
-        if url is None:
-            if not data_dir.is_dir():
-                raise click.ClickException(
-                    f"There is no Stepwell data in {data_dir}. Give --data-dir or --database-url."
-                )
-            url = stack.enter_context(postgres.EmbeddedPostgres(data_dir)).url
-        stack.enter_context(django_on(url))
-        from django.http import Http404
-
-        from access.models import Environment
-        from events.store import EventRefused
-        from runs.control import Refused
-        from ui.filters import InvalidFilter
-
-        found = Environment.objects.filter(name=environment).first()
-        if found is None:
-            raise click.ClickException(f'There is no environment named "{environment}".')
-        try:
-            yield found
-        except (EventRefused, Http404, InvalidFilter, Refused) as error:
-            raise click.ClickException(str(error)) from None
-        except UnicodeEncodeError as error:
-            raise click.ClickException(f"{error.object!a} is not valid {error.encoding.upper()} text.") from None
 
 
 @click.group()
@@ -71,12 +33,12 @@ def runs() -> None:
 @click.option("--time", help="What the range applies to: ended, queued or started.")
 @click.option("--limit", type=click.IntRange(1, 100_000), default=50, show_default=True)
 @_format_option
-@_target_options
+@target_options
 def list_runs(
     data_dir: Path | None, database_url: str | None, environment: str, limit: int, output_format: str, **chosen: Any
 ) -> None:
     """The newest runs that match."""
-    with _open(data_dir, database_url, environment) as found:
+    with open_environment(data_dir, database_url, environment) as found:
         from django.http import QueryDict
         from django.utils.http import urlencode
 
@@ -94,10 +56,10 @@ def list_runs(
 @runs.command()
 @click.argument("run_id")
 @_format_option
-@_target_options
+@target_options
 def show(run_id: str, output_format: str, **target: Any) -> None:
     """One run and its steps."""
-    with _open(**target) as environment:
+    with open_environment(**target) as environment:
         from runs.api.routes import describe_run
         from runs.api.schemas import RunDetailOut
 
@@ -113,10 +75,10 @@ def show(run_id: str, output_format: str, **target: Any) -> None:
 
 @runs.command()
 @click.argument("run_id")
-@_target_options
+@target_options
 def replay(run_id: str, **target: Any) -> None:
     """Run it again with the same event, and print the new run's id."""
-    with _open(**target) as environment:
+    with open_environment(**target) as environment:
         from runs.actions import replay_runs
         from runs.lookups import one_run
 
@@ -125,10 +87,10 @@ def replay(run_id: str, **target: Any) -> None:
 
 @runs.command()
 @click.argument("run_id")
-@_target_options
+@target_options
 def cancel(run_id: str, **target: Any) -> None:
     """End an open run now."""
-    with _open(**target) as environment:
+    with open_environment(**target) as environment:
         from runs.actions import cancel_runs
         from runs.lookups import one_run
 
@@ -139,10 +101,10 @@ def cancel(run_id: str, **target: Any) -> None:
 @click.command()
 @click.argument("name")
 @click.argument("payload", default="{}")
-@_target_options
+@target_options
 def send(name: str, payload: str, **target: Any) -> None:
     """Send an event and print its id. PAYLOAD is a JSON object, or - to read one from standard input."""
-    with _open(**target) as environment:
+    with open_environment(**target) as environment:
         from events.actions import send_typed_event
         from events.models import Event
         from events.payloads import InvalidJSON, to_text
