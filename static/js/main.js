@@ -1,4 +1,5 @@
 import "./controls.js";
 import "./failures.js";
 import "./filters.js";
+import "./json.js";
 import "./live.js";
