@@ -14,7 +14,7 @@ from engine.syncing import api as syncs
 from events.payloads import InvalidJSON
 from events.store import EventRefused
 from events.webhooks import api as webhooks
-from runs.api import routes
+from runs.api import events, routes
 from runs.control import Refused
 from ui.filters import InvalidFilter
 from ui.responses import json_error
@@ -29,6 +29,7 @@ class _ExactRenderer(BaseRenderer):
 
 api = NinjaAPI(title="Stepwell", urls_namespace="api", auth=VIEWER, renderer=_ExactRenderer(), docs_url=None)
 api.add_router("", routes.router)
+api.add_router("", events.router)
 api.add_router("", webhooks.router)
 api.add_router("", syncs.router)
 

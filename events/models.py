@@ -1,12 +1,10 @@
-import json
-from contextlib import suppress
-from decimal import Decimal
 from typing import Self
 
 from django.contrib.postgres.indexes import GinIndex, OpClass
 from django.db import models
-from django.db.models import Func, OuterRef, Q, Subquery, Value
-from django.db.models.functions import Cast
+from django.db.models import Func, OuterRef, Q, Subquery
+from django.db.models.functions import Left
+from django.db.models.lookups import Exact
 
 from access.models import Environment
 from db.fields import UNCHECKED, IdField
@@ -20,6 +18,16 @@ class Scalars(Func):
         """'strict $.** ? (@.type() == "string" || @.type() == "number")')"""
     )
     output_field = models.JSONField()
+
+
+# A sender's id may be longer than an index entry can be.
+_INDEXED_ID_LENGTH = 200
+_EXTERNAL_ID_START = Left("external_id", _INDEXED_ID_LENGTH)
+
+
+def has_external_id(external_id: str) -> Q:
+    """In the form that the index serves."""
+    return Q(Exact(_EXTERNAL_ID_START, external_id[:_INDEXED_ID_LENGTH]), external_id=external_id)
 
 
 class WebhookQuerySet(models.QuerySet["Webhook"]):
@@ -57,17 +65,6 @@ class EventQuerySet(models.QuerySet["Event"]):
     def for_table(self) -> Self:
         return self.select_related("webhook").defer("payload", "data", "extras")
 
-    def matching(self, text: str) -> Self:
-        """Events with this id, or with this whole value somewhere in their payload."""
-        forms = [json.dumps(text)]
-        with suppress(ArithmeticError):
-            if (number := Decimal(text)).is_finite() and abs(number.adjusted()) < 1000:
-                forms.append(f"{number:f}")
-        condition = Q(id=text)
-        for form in forms:
-            condition |= Q(scalars__contains=Cast(Value(f"[{form}]"), models.JSONField()))
-        return self.alias(scalars=Scalars("data")).filter(condition)
-
 
 class Event(models.Model):
     class Origin(models.TextChoices):
@@ -104,6 +101,7 @@ class Event(models.Model):
             models.Index(
                 fields=["webhook", "received_at"], condition=Q(webhook__isnull=False), name="event_by_webhook"
             ),
+            models.Index(_EXTERNAL_ID_START, condition=Q(external_id__isnull=False), name="event_by_external_id"),
             GinIndex(OpClass(Scalars("data"), "jsonb_path_ops"), name="event_by_value"),
         ]
 

@@ -1,11 +1,11 @@
 """What an event did: its outcomes, and the runs that it started, resumed and cancelled."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import F, Prefetch, QuerySet
+from django.db.models import Expression, F, Prefetch, QuerySet
 
+from db.arrays import AnyOf, text_array
 from events.models import Event, EventQuerySet, InboxItem
 from runs.models import Attempt, Outcome, Run
 
@@ -34,10 +34,12 @@ class Effects:
         return not self.is_routed or any(run.is_open for run in self.runs) or any(one.is_held for one in self.outcomes)
 
 
-def run_ids_of(events: Iterable[str] | QuerySet[Any]) -> QuerySet[Any]:
-    """The runs that these events started, alone or as part of a batch."""
-    batched = Outcome.objects.filter(event__in=events, kind=Outcome.Kind.BATCHED, run__isnull=False)
-    return Run.objects.filter(event__in=events).values("id").union(batched.values("run"), all=True)
+def run_ids_of(event_ids: list[str] | Expression) -> QuerySet[Any]:
+    """The runs that these events started, alone or as part of a batch, and their replays."""
+    of_events = AnyOf(F("event"), text_array(event_ids) if isinstance(event_ids, list) else event_ids)
+    batches = Outcome.objects.filter(of_events, kind=Outcome.Kind.BATCHED, run__isnull=False).values("run")
+    replayed_batches = Run.objects.filter(original__in=batches).values("id")
+    return Run.objects.filter(of_events).values("id").union(batches, replayed_batches, all=True)
 
 
 def effects_of(event: Event) -> Effects:

@@ -5,9 +5,9 @@ from django.http import QueryDict
 from django_filters import CharFilter, ChoiceFilter, MultipleChoiceFilter
 
 from access.models import Environment
-from events.models import Event
-from runs.effects import run_ids_of
+from events.search import validate_search
 from runs.models import Function, Run, RunQuerySet, Status
+from runs.search import runs_matching
 from ui.filters import RangeFilterSet, unchanged
 
 _TIMES = ("ended", "queued", "started")
@@ -24,7 +24,10 @@ class RunFilter(RangeFilterSet):
     function = CharFilter(method=unchanged, help_text="The id that you wrote, without the app's prefix.")
     app = CharFilter(method=unchanged, help_text="The app's id.")
     q = CharFilter(
-        method="filter_text", max_length=1000, help_text="A run id, an event id, or a whole value in the payload."
+        method="filter_text",
+        max_length=1000,
+        validators=[validate_search],
+        help_text="A run id, an event id, or a whole value in the payload.",
     )
     time = ChoiceFilter(
         choices=[(name, name) for name in _TIMES],
@@ -41,12 +44,7 @@ class RunFilter(RangeFilterSet):
         return runs.filter(status__in=statuses)
 
     def filter_text(self, runs: RunQuerySet, _: str, text: str) -> RunQuerySet:
-        if self.queryset.filter(id=text).exists():
-            return runs.filter(id=text)
-        events = Event.objects.filter(environment=self.environment).matching(text).values("id")
-        if self.queryset.filter(more_event_ids__isnull=False).exists():
-            return runs.filter(id__in=run_ids_of(events))
-        return runs.filter(event__in=events)  # the same runs, by a plan that can stop at the first page
+        return runs_matching(runs, self.environment, text)
 
     def filter_queryset(self, queryset: RunQuerySet) -> RunQuerySet:
         runs: RunQuerySet = super().filter_queryset(queryset)

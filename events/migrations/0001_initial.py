@@ -1,5 +1,6 @@
 import django.contrib.postgres.indexes
 import django.db.models.deletion
+import django.db.models.functions.text
 from django.db import migrations, models
 
 import db.fields
@@ -141,6 +142,14 @@ class Migration(migrations.Migration):
                 condition=models.Q(("webhook__isnull", False)),
                 fields=["webhook", "received_at"],
                 name="event_by_webhook",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="event",
+            index=models.Index(
+                django.db.models.functions.text.Left("external_id", 200),
+                condition=models.Q(("external_id__isnull", False)),
+                name="event_by_external_id",
             ),
         ),
         migrations.AddIndex(

@@ -80,33 +80,6 @@ class RunDetailOut(RunOut):
     steps: list[StepOut]
 
 
-class EventOut(Schema):
-    event_id: str = Field(alias="id")
-    event_name: str = Field(alias="name")
-    created_at: datetime = Field(alias="received_at")
-    origin: str
-    webhook: str | None = Field(None, alias="webhook.label", description="The label of the webhook that it came from.")
-    duplicate: bool
-
-
-class OutcomeOut(Schema):
-    app_id: str = Field(alias="function.app.name")
-    function_id: str = Field(alias="function.key")
-    outcome: str = Field(alias="kind")
-    run_id: str | None
-    detail: str | None
-
-
-class EventDetailOut(EventOut):
-    external_id: str | None = Field(description="The `id` that the sender gave.")
-    ts: int
-    data: Exact = Field(alias="payload")
-    routed: bool = Field(alias="effects.is_routed", description="False while `outcomes` is not yet known.")
-    routing_error: str | None = Field(alias="effects.routing_error")
-    outcomes: list[OutcomeOut] = Field(alias="effects.outcomes")
-    runs: list[RunOut] = Field(alias="effects.runs")
-
-
 class TickOut(Schema):
     cron: str
     due_at: datetime
@@ -128,15 +101,6 @@ class FunctionList(Schema):
 class RunList(Schema):
     items: list[RunOut]
     next: str | None
-
-
-class EventList(Schema):
-    items: list[EventOut]
-    next: str | None
-
-
-class SentOut(Schema):
-    ids: list[str]
 
 
 class InvokedOut(Schema):

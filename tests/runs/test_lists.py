@@ -50,7 +50,7 @@ def history(engine):
         ("q=old&app=shop&function=work", "old"),
         ("function=idle", ""),
         ("function=unknown", ""),
-        ("q=%22%27%25s%5C", ""),
+        ("q=x%22%27%25s%5C", ""),
     ],
 )
 def test_filters(client, history, query, names):

@@ -1,0 +1,79 @@
+"""The JSON API's events."""
+
+from datetime import datetime
+from types import SimpleNamespace
+
+from ninja import Field, Router, Schema
+
+from access.api import OPERATOR, VIEWER
+from access.rules import ScopedRequest
+from events.actions import send_events
+from events.filters import EventFilter
+from events.models import Event
+from events.parsing import parse_events
+from runs.api.parameters import LIMIT, describe_filters, json_body
+from runs.api.schemas import Exact, RunOut
+from runs.effects import effects_of
+from runs.lookups import get_event
+from ui.paging import keyset_page
+
+router = Router(auth=VIEWER)
+
+
+class EventOut(Schema):
+    event_id: str = Field(alias="id")
+    event_name: str = Field(alias="name")
+    created_at: datetime = Field(alias="received_at")
+    origin: str
+    webhook: str | None = Field(None, alias="webhook.label", description="The label of the webhook that it came from.")
+    duplicate: bool
+
+
+class OutcomeOut(Schema):
+    app_id: str = Field(alias="function.app.name")
+    function_id: str = Field(alias="function.key")
+    outcome: str = Field(alias="kind")
+    run_id: str | None
+    detail: str | None
+
+
+class EventDetailOut(EventOut):
+    external_id: str | None = Field(description="The `id` that the sender gave.")
+    ts: int
+    data: Exact = Field(alias="payload")
+    routed: bool = Field(alias="effects.is_routed", description="False while `outcomes` is not yet known.")
+    routing_error: str | None = Field(alias="effects.routing_error")
+    outcomes: list[OutcomeOut] = Field(alias="effects.outcomes")
+    runs: list[RunOut] = Field(alias="effects.runs")
+
+
+class EventList(Schema):
+    items: list[EventOut]
+    next: str | None
+
+
+class SentOut(Schema):
+    ids: list[str]
+
+
+@router.get("events", response=EventList, openapi_extra=describe_filters(EventFilter))
+def list_events(request: ScopedRequest, cursor: str = "", limit: int = LIMIT) -> object:
+    events = EventFilter(request.GET, request.environment).matches("cursor", "limit")
+    return keyset_page(events.for_table(), "received_at", cursor, limit)
+
+
+@router.post(
+    "events",
+    response=SentOut,
+    auth=OPERATOR,
+    openapi_extra=json_body({"name": "order/placed", "data": {"order_id": 42}}),
+)
+def send(request: ScopedRequest) -> object:
+    """The body is one event or a list of them, as for the event API."""
+    return {"ids": send_events(parse_events(request.body, request.environment.id, Event.Origin.JSON_API))}
+
+
+@router.get("events/{event_id}", response=EventDetailOut)
+def get_one_event(request: ScopedRequest, event_id: str) -> object:
+    event = get_event(request.environment, event_id)
+    return SimpleNamespace(**vars(event), webhook=event.webhook, effects=effects_of(event))
