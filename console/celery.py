@@ -4,7 +4,7 @@ from celery import Celery
 
 from runs.models import Heartbeat
 
-app = Celery("stepwell", include=["engine.tasks"])
+app = Celery("stepwell", include=["engine.tasks", "runs.tasks"])
 app.config_from_object("django.conf:settings", namespace="CELERY")
 
 
@@ -18,6 +18,9 @@ app.conf.beat_schedule = {
     task: {"task": task, "schedule": every, "options": {"expires": 4 * every.total_seconds()}}
     for task, every in {
         "console.celery.beat": Heartbeat.INTERVAL,
+        "runs.tasks.compact_rollups": timedelta(seconds=5),
+        "runs.tasks.sample_backlog": timedelta(seconds=10),
+        "runs.tasks.forget_old_minutes": timedelta(hours=1),
         "engine.tasks.forget_full_buckets": timedelta(minutes=10),
         "engine.tasks.forget_unheard_announcements": timedelta(hours=1),
     }.items()

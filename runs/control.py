@@ -48,8 +48,8 @@ def register(control: Control) -> None:
     _controls[control.source] = control
 
 
-def controls() -> list[Control]:
-    return list(_controls.values())
+def backlog_of(environment: Environment) -> dict[int, int]:
+    return {key: size for control in _controls.values() for key, size in control.backlog(environment).items()}
 
 
 def control_for(source: str) -> Control:

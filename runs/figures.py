@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Count, Q
 
 from access.models import Environment
-from runs.control import controls
+from runs.control import backlog_of
 from runs.models import Function, Run, Status
 from ui.filters import TimeRange
 
@@ -45,7 +45,7 @@ def function_figures(environment: Environment, functions: Iterable[Function], sp
         )
     )
     counts: dict[Any, dict[str, Any]] = {row.pop("function"): row for row in map(dict, counted)}
-    backlog = {key: size for control in controls() for key, size in control.backlog(environment).items()}
+    backlog = backlog_of(environment)
     figures = [
         Figures(function, backlog.get(function.id, 0), **counts.get(function.id, {}))
         for function in functions

@@ -1,6 +1,11 @@
+import datetime
+
 import django.contrib.postgres.fields
 import django.db.models.deletion
+import django.db.models.expressions
+import django.db.models.functions.comparison
 import django.db.models.functions.datetime
+import django.db.models.lookups
 from django.db import migrations, models
 
 import db.fields
@@ -51,6 +56,45 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Delta",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("start", models.DateTimeField()),
+                ("total", models.BigIntegerField()),
+                ("owner", models.IntegerField()),
+                (
+                    "measure",
+                    db.fields.IdField(
+                        choices=[
+                            ("started", "Started"),
+                            ("ended", "Ended"),
+                            ("failed", "Failed"),
+                            ("open", "Open"),
+                            ("steps", "Steps"),
+                            ("events", "Events"),
+                            ("backlog", "Backlog"),
+                        ],
+                        db_collation="C",
+                    ),
+                ),
+                ("name", db.fields.IdField(db_collation="C")),
+                ("bin", models.SmallIntegerField(null=True)),
+                (
+                    "environment",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="access.environment",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
             name="Function",
             fields=[
                 ("id", models.AutoField(primary_key=True, serialize=False)),
@@ -67,6 +111,60 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Rollup",
+            fields=[
+                ("start", models.DateTimeField()),
+                ("total", models.BigIntegerField()),
+                ("owner", models.IntegerField()),
+                (
+                    "measure",
+                    db.fields.IdField(
+                        choices=[
+                            ("started", "Started"),
+                            ("ended", "Ended"),
+                            ("failed", "Failed"),
+                            ("open", "Open"),
+                            ("steps", "Steps"),
+                            ("events", "Events"),
+                            ("backlog", "Backlog"),
+                        ],
+                        db_collation="C",
+                    ),
+                ),
+                ("name", db.fields.IdField(db_collation="C")),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "environment",
+                        "measure",
+                        "minutes",
+                        "start",
+                        "owner",
+                        "name",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("minutes", models.IntegerField()),
+                ("histogram", models.BinaryField(null=True)),
+                (
+                    "environment",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="access.environment",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
         ),
         migrations.CreateModel(
             name="Run",
@@ -458,9 +556,48 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(
+                models.F("environment"),
+                models.F("queued_at"),
+                django.db.models.functions.comparison.Coalesce(
+                    "ended_at",
+                    django.db.models.functions.comparison.Cast(models.Value("infinity"), models.DateTimeField()),
+                ),
+                models.F("function"),
+                condition=models.Q(
+                    ("ended_at__isnull", True),
+                    django.db.models.lookups.GreaterThan(
+                        django.db.models.expressions.CombinedExpression(
+                            models.F("ended_at"), "-", models.F("queued_at")
+                        ),
+                        datetime.timedelta(seconds=60),
+                    ),
+                    _connector="OR",
+                ),
+                name="run_lasting",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
                 condition=models.Q(("status", "completed"), _negated=True),
                 fields=["environment", "status", "queued_at"],
                 name="run_by_status",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("duration_ms__isnull", False)),
+                fields=["environment", "duration_ms"],
+                name="run_by_duration",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("duration_ms__isnull", False)),
+                fields=["function", "duration_ms"],
+                name="run_by_function_duration",
             ),
         ),
         migrations.AddIndex(

@@ -4,6 +4,7 @@ from runs.models.apps import App, Function, FunctionQuerySet, Source, Sync
 from runs.models.attempts import Attempt
 from runs.models.heartbeats import Heartbeat
 from runs.models.outcomes import Outcome
+from runs.models.rollups import Delta, Measure, Rollup
 from runs.models.runs import OPEN_STATUSES, Run, RunQuerySet, Status
 from runs.models.ticks import Tick
 
@@ -11,10 +12,13 @@ __all__ = [
     "OPEN_STATUSES",
     "App",
     "Attempt",
+    "Delta",
     "Function",
     "FunctionQuerySet",
     "Heartbeat",
+    "Measure",
     "Outcome",
+    "Rollup",
     "Run",
     "RunQuerySet",
     "Source",

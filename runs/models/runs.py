@@ -1,9 +1,11 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Self
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q, Value
+from django.db.models.functions import Cast, Coalesce
+from django.db.models.lookups import GreaterThan, GreaterThanOrEqual
 
 from access.models import Environment
 from db.fields import UNCHECKED, IdField
@@ -23,6 +25,11 @@ class Status(models.TextChoices):
 
 
 OPEN_STATUSES = (Status.QUEUED, Status.RUNNING, Status.RETRYING, Status.SLEEPING, Status.WAITING)
+
+# Few runs last longer than this, and only those can reach into a range from well before it.
+_BRIEF = timedelta(minutes=1)
+_IS_LASTING = Q(ended_at__isnull=True) | Q(GreaterThan(F("ended_at") - F("queued_at"), _BRIEF))
+_END = Coalesce("ended_at", Cast(Value("infinity"), models.DateTimeField()))
 
 
 class Execution(models.Model):
@@ -72,6 +79,16 @@ class RunQuerySet(models.QuerySet["Run"]):
             return self.filter(ended | Q(status__in=OPEN_STATUSES))
         return self.filter(ended & Q(ended_at__lt=until) | Q(status__in=OPEN_STATUSES), queued_at__lt=until)
 
+    def split_at(self, since: datetime | None) -> list[Self]:
+        """Runs that are open or ended from `since` on, in parts that each have an index to read, oldest part first.
+
+        Taken whole, a short page would be searched for through all the history before the range.
+        """
+        if since is None:
+            return [self]
+        earlier = self.filter(_IS_LASTING, GreaterThanOrEqual(_END, since), queued_at__lt=since - _BRIEF)
+        return [earlier, self.filter(queued_at__gte=since - _BRIEF)]
+
 
 class Run(Execution):
     """`duration_ms` is wall-clock time from start to end; `active_ms` is the part in which code was executing."""
@@ -103,9 +120,14 @@ class Run(Execution):
             models.Index(fields=["environment", "queued_at"], name="run_by_time"),
             models.Index(fields=["function", "queued_at"], name="run_by_function"),
             models.Index(fields=["environment", "ended_at"], name="run_by_end", condition=Q(ended_at__isnull=False)),
+            models.Index("environment", "queued_at", _END, "function", name="run_lasting", condition=_IS_LASTING),
             # Most runs complete, so a scan by time finds those at once; this finds the rare ones.
             models.Index(
                 fields=["environment", "status", "queued_at"], name="run_by_status", condition=~Q(status="completed")
+            ),
+            *(
+                models.Index(fields=[field, "duration_ms"], name=name, condition=Q(duration_ms__isnull=False))
+                for field, name in (("environment", "run_by_duration"), ("function", "run_by_function_duration"))
             ),
             models.Index(fields=["event"], name="run_by_event"),
             models.Index(fields=["environment"], name="run_of_batch", condition=Q(more_event_ids__isnull=False)),

@@ -10,9 +10,11 @@ from lucide.templatetags.lucide import lucide
 
 from ui.formats import format_duration, format_exact, format_relative, milliseconds_between, public_url
 from ui.json_tree import json_tree
+from ui.sparklines import sparkline
 
 register = template.Library()
 register.filter(public_url)
+register.filter(sparkline)
 
 _TREE_CHARACTERS = 100_000
 _PREVIEW_CHARACTERS = 4_000

@@ -1,0 +1,42 @@
+from django.db import models
+
+from access.models import Environment
+from db.fields import UNCHECKED, IdField
+
+
+class Measure(models.TextChoices):
+    """What a rollup counts. Its `owner` is a function's id, except where said."""
+
+    STARTED = "started"  # runs by when they started; `name` is how they ended, or "open"
+    ENDED = "ended"  # runs by when they ended, with `active_ms`; `name` is the status
+    FAILED = "failed"  # failed runs by when they ended; `name` is the label of the step to blame, or empty
+    OPEN = "open"  # open runs by when they were queued; `name` is the status
+    STEPS = "steps"  # each step's latest attempt by when it started, with `duration_ms`; `name` is its label
+    EVENTS = "events"  # by when they were received; `name` is theirs, and `owner` is 0
+    BACKLOG = "backlog"  # a peak and not a sum; `name` says whether `owner` is a function, an app or the environment
+
+
+class _Counted(models.Model):
+    start = models.DateTimeField()
+    total = models.BigIntegerField()
+    environment = models.ForeignKey(Environment, related_name="+", **UNCHECKED)
+    owner = models.IntegerField()
+    measure = IdField(choices=Measure)
+    name = IdField()
+
+    class Meta:
+        abstract = True
+
+
+class Delta(_Counted):
+    """A signed change to one minute's count. Triggers append these, so writers never wait for one another."""
+
+    bin = models.SmallIntegerField(null=True)  # of the duration
+
+
+class Rollup(_Counted):
+    """The compacted deltas of one period. Each period is stored at several widths."""
+
+    pk = models.CompositePrimaryKey("environment", "measure", "minutes", "start", "owner", "name")
+    minutes = models.IntegerField()
+    histogram = models.BinaryField(null=True)  # see `runs.rollups.histograms`

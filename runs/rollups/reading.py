@@ -1,0 +1,87 @@
+"""Questions to the rollups. `runs.models.Measure` says what each measure counts, and what its owners and names are."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal
+
+from django.utils import timezone
+
+from access.models import Environment
+from db.statements import Row, as_json
+from runs.models import Measure
+from runs.rollups.histograms import Percentiles, percentiles
+from runs.rollups.sql import sql
+from runs.rollups.tiers import END_OF_TIME, TIERS, cover, finest_width, tiers_within
+from ui.filters import TimeRange
+from ui.periods import ORIGIN, Window
+
+# What the keys of an answer are: owners, names, pairs of them, or just None.
+By = Literal["owner", "name", "both", "nothing"]
+
+
+def window_for(environment: Environment, span: TimeRange) -> Window:
+    """The range, widened to periods that the rollups can answer for. With no start, it begins with the history."""
+    now = timezone.now()
+    since = span.since
+    if since is None:
+        an_hour_back = (span.until or now) - timedelta(hours=1)
+        since = min(sql.run("find_earliest", environment=environment.id)[0][0] or an_hour_back, an_hour_back)
+    return Window.around(since, span.until, now, finest_width(since, now))
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One measure in one window, for these owners and names or for all. Keys with nothing to count are left out."""
+
+    environment: Environment
+    measure: Measure
+    window: Window
+    owners: Collection[int] | None = None
+    names: Collection[str] | None = None
+
+    def totals(self, by: By) -> dict[Any, int]:
+        return {key: total for key, _, total, _ in self._read(by, in_periods=False) if total}
+
+    def series(self, by: By) -> dict[Any, list[int]]:
+        """A count for each period."""
+        found: dict[Any, list[int]] = defaultdict(lambda: [0] * self.window.count)
+        for key, period, total, _ in self._read(by, in_periods=True):
+            if total:
+                found[key][period] = total
+        return dict(found)
+
+    def durations(self, by: By) -> dict[Any, tuple[int, Percentiles]]:
+        """Each key's total, with the percentiles of those that have a duration."""
+        rows = self._read(by, in_periods=False, with_durations=True)
+        return {key: (total, found) for key, _, total, histogram in rows if (found := percentiles(histogram))}
+
+    def duration_series(self) -> list[Percentiles | None]:
+        rows = self._read("nothing", in_periods=True, with_durations=True)
+        histograms = {period: histogram for _, period, _, histogram in rows}
+        return [percentiles(histograms.get(period)) for period in range(self.window.count)]
+
+    def _read(self, by: By, in_periods: bool, with_durations: bool = False) -> list[Row]:
+        window = self.window
+        # An open run belongs to every range that ends after it was queued.
+        since, until = ORIGIN if self.measure == Measure.OPEN else window.since, window.until or END_OF_TIME
+        stretches = cover(since, until, tiers_within(since, window.width) if in_periods else TIERS)
+        rows = sql.run(
+            "read_rollups",
+            environment=self.environment.id,
+            measure=self.measure.value,
+            stretches=as_json(stretch._asdict() for stretch in stretches),
+            since=since,
+            until=until,
+            seconds=window.width.total_seconds(),
+            periods=window.count if in_periods else 1,
+            owners=None if self.owners is None else list(self.owners),
+            names=None if self.names is None else list(self.names),
+            by_owner=by in ("owner", "both"),
+            by_name=by in ("name", "both"),
+            with_durations=with_durations,
+        )
+        return [
+            ((owner, name) if by == "both" else name if by == "name" else owner, *rest) for owner, name, *rest in rows
+        ]

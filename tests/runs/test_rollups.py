@@ -1,0 +1,81 @@
+from collections import Counter
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.db.models import F
+from django.utils import timezone
+
+from access.models import Environment
+from events.models import Event
+from runs.models import Delta, Measure, Rollup, Run
+from runs.rollups.backlog import backlog_peaks, record_backlog
+from runs.rollups.compaction import compact, forget_old_minutes
+from runs.rollups.reading import Tally, window_for
+from tests.support.history import RandomHistory, add_function, add_run
+from ui.filters import TimeRange
+
+
+def last(environment, **length):
+    return window_for(environment, TimeRange(timezone.now() - timedelta(**length), None))
+
+
+def test_compaction_leaves_no_delta_and_no_row_that_counts_nothing(environment):
+    RandomHistory(environment, seed=1).play(60)
+    compact()
+    Run.objects.open().update(status="cancelled", ended_at=timezone.now())
+    compact()
+    assert not Delta.objects.exists()
+    assert not Rollup.objects.filter(measure=Measure.OPEN).exists()
+    counted = Tally(environment, Measure.EVENTS, window_for(environment, TimeRange(None, None))).totals("name")
+    assert counted == Counter(Event.objects.values_list("name", flat=True))
+
+
+def test_deleted_runs_stay_in_the_charts(environment):
+    add_run(add_function(environment))
+    Run.objects.all().delete()
+    assert Tally(environment, Measure.ENDED, last(environment, hours=1)).totals("name") == {"completed": 1}
+
+
+def test_old_minutes_are_dropped_and_their_ranges_use_wider_periods(environment):
+    add_run(add_function(environment), ago=timedelta(days=2, hours=12))
+    compact()
+    Rollup.objects.update(start=F("start") - timedelta(days=1))
+    forget_old_minutes()
+    assert set(Rollup.objects.values_list("minutes", flat=True)) == {15, 120, 360, 1440}
+    moment = Run.objects.get().started_at - timedelta(days=1)
+    window = window_for(environment, TimeRange(moment, moment + timedelta(microseconds=1)))
+    assert Tally(environment, Measure.STARTED, window).series("name") == {"completed": [1]}
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [
+        ("charge-card", "charge-card"),
+        ("bill-month-12", "bill-month-12"),
+        ("upload-to-s3", "upload-to-s3"),
+        ("synchroniseEverythingV2", "synchroniseEverythingV2"),
+        ("email-10482", "email-*"),
+        ("ship 0b8f3c1e-77aa-4d0c-9f3e-5d1c2b3a4f56 now", "ship * now"),
+        ("run-01JGXQ4M8ZK7Y2B9C3D5E6F7GH", "run-*"),
+        ("commit-deadbe3f", "commit-*"),
+        ("notify-customer7@example.com", "notify-*"),
+        ("é" * 900, "é" * 200),
+    ],
+)
+def test_ids_in_step_names_are_masked(db, name, label):
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT step_label(%s)", [name])
+        assert cursor.fetchone() == (label,)
+
+
+def test_backlog_keeps_the_peak_of_each_scope_and_a_gap_where_nothing_was_sampled(environment):
+    pay, mail, pick = (add_function(environment, key, app) for key, app in ["pa", "ma", "kb"])
+    window = last(environment, hours=24)
+    first, second = window.start_of(3), window.start_of(4)
+    record_backlog(environment, [(first, {pay.id: 10, pick.id: 1}), (second, {})])
+    record_backlog(environment, [(first + timedelta(minutes=2), {pay.id: 2, mail.id: 9, pick.id: 4})])
+    record_backlog(Environment.objects.create(name="other"), [(window.start_of(2), {})])
+    assert backlog_peaks(environment, window, None, None)[2:6] == [None, 15, 0, None]
+    assert backlog_peaks(environment, window, [pay.app_id], None)[2:6] == [None, 11, 0, None]
+    assert backlog_peaks(environment, window, None, [pay.id])[2:6] == [None, 10, 0, None]
