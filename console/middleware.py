@@ -6,6 +6,7 @@ from django.utils.deprecation import MiddlewareMixin
 
 from console.errors import respond
 from db.errors import TRANSIENT_ERRORS, cause_of
+from ui.filters import InvalidFilter
 
 _POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
@@ -26,6 +27,8 @@ class GuardMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, ValidationError):
             return respond(request, 400, " ".join(error.messages))
+        if isinstance(error, InvalidFilter):
+            return respond(request, 400, str(error))
         if isinstance(error, TRANSIENT_ERRORS):
             response = respond(request, 503, "The database is unavailable. Try again in a moment.")
             response._has_been_logged = True  # type: ignore[attr-defined]

@@ -14,7 +14,7 @@ urlpatterns = [
     path("", include("engine.rest.urls")),
     path("api/", views.api_root),
     path("api/", _api_urls),
-    path("env/<slug:environment>/", views.home, name="home"),
+    path("env/<slug:environment>/", include("insights.urls")),
     path("env/<slug:environment>/events/webhooks/", include("events.webhooks.urls")),
     path("env/<slug:environment>/apps/", include("engine.syncing.urls")),
     path("env/<slug:environment>/", include("runs.urls")),

@@ -5,8 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
-from access.models import Role
-from access.rules import ScopedRequest, public, requires_role
+from access.rules import public
 from runs.models import Heartbeat
 from ui.responses import json_response
 
@@ -41,8 +40,3 @@ def to_default_environment(request: HttpRequest) -> HttpResponse:
 @public
 def api_root(request: HttpRequest) -> HttpResponse:
     return redirect("api:openapi-json")
-
-
-@requires_role(Role.VIEWER)
-def home(request: ScopedRequest) -> HttpResponse:
-    return redirect("functions", request.environment.name)

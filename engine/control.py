@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from django.db.models import Count, Q
+from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Now
 
 from access.models import Environment
@@ -13,12 +13,14 @@ from engine.invocations import invocation
 from engine.lifecycle import Ending, NewRun, RunRow, end_runs, start_runs
 from engine.models import Job, Lane
 from engine.names import NameClaim, take_names
+from engine.protocol.registration import read_function
+from engine.protocol.wording import settings_in_words
 from engine.sql import sql
 from events.actions import send_events
 from events.parsing import read_payload
 from events.store import load_events
 from runs.control import Control, Refused
-from runs.models import Function, Run, Source, Status
+from runs.models import OPEN_STATUSES, Function, Run, Source, Status
 
 
 class EngineControl(Control):
@@ -31,9 +33,14 @@ class EngineControl(Control):
         return None
 
     def backlog(self, environment: Environment) -> dict[int, int]:
-        queued = Q(state__in=("fresh", "ready")) | Q(state="timed", rank__lte=Now())
-        due = Job.objects.filter(queued | Q(lane__isnull=False), function__app__environment=environment)
-        return dict(due.values_list("function").annotate(Count("function")))
+        return dict(sql.run("count_backlog", environment=environment.id))
+
+    def in_backlog(self) -> Q:
+        due = Q(state__in=("fresh", "ready", "blocked")) | Q(state="timed", rank__lte=Now())
+        return Q(Exists(Job.objects.filter(due, run=OuterRef("id"))), status__in=OPEN_STATUSES)
+
+    def describe(self, function: Function) -> list[tuple[str, str]]:
+        return list(settings_in_words(read_function(function.config)))
 
     def why_held(self, run: Run) -> str | None:
         lanes = Lane.objects.filter(id__in=Job.objects.filter(run=run, lane__isnull=False).values("lane"))

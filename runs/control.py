@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from django.db.models import Q
+
 from access.models import Environment
 from runs.models import Function, Run, Source
 
@@ -23,6 +25,14 @@ class Control:
     def backlog(self, environment: Environment) -> dict[int, int]:
         """For each function's id, its work that is due but has no slot yet."""
         return {}
+
+    def in_backlog(self) -> Q:
+        """What is true of the runs that have such work."""
+        return Q(pk__in=[])
+
+    def describe(self, function: Function) -> list[tuple[str, str]]:
+        """The function's settings in words, each under a label."""
+        return []
 
     def why_held(self, run: Run) -> str | None:
         """What keeps this open run's due work from going ahead, if a limit does."""
@@ -48,8 +58,12 @@ def register(control: Control) -> None:
     _controls[control.source] = control
 
 
+def controls() -> list[Control]:
+    return list(_controls.values())
+
+
 def backlog_of(environment: Environment) -> dict[int, int]:
-    return {key: size for control in _controls.values() for key, size in control.backlog(environment).items()}
+    return {key: size for control in controls() for key, size in control.backlog(environment).items()}
 
 
 def control_for(source: str) -> Control:

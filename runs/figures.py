@@ -1,25 +1,32 @@
-"""Volume, failure rate and backlog for each function."""
+"""Each function's health, from the rollups."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
-from django.db.models import Count, Q
+from django.db.models import OuterRef, Subquery
+from django.utils import timezone
 
 from access.models import Environment
 from runs.control import backlog_of
-from runs.models import Function, Run, Status
-from ui.filters import TimeRange
+from runs.filters import FunctionFilter
+from runs.models import Function, Measure, Run, Status
+from runs.rollups.reading import Tally, window_for
+from ui.periods import MINUTE, Window, floor_to
 
 
 @dataclass(frozen=True)
 class Figures:
     function: Function
+    volume: int
+    volume_before: int
+    completed: int
+    failed: int
+    retrying: int
+    just_completed: int  # in this minute and the last, whatever the range
     backlog: int
-    volume: int = 0
-    completed: int = 0
-    failed: int = 0
-    retrying: int = 0
+    p90_ms: float | None
 
     @property
     def ended(self) -> int:
@@ -27,28 +34,98 @@ class Figures:
 
     @property
     def failure_rate(self) -> float | None:
-        return self.failed / self.ended if self.ended else None
+        return failure_rate(self.failed, self.completed)
+
+    @property
+    def retry_rate(self) -> float:
+        """How the function is doing now. In an outage this rises at once, long before any run has failed."""
+        return failure_rate(self.retrying, self.just_completed) or 0
+
+    @property
+    def is_failing_now(self) -> bool:
+        return self.retrying > 1 and self.retry_rate > 0.5
+
+    @property
+    def change(self) -> float | None:
+        return change_in(self.volume, self.volume_before)
 
 
-def function_figures(environment: Environment, functions: Iterable[Function], span: TimeRange) -> list[Figures]:
-    """Worst first. A function that its app has dropped is left out unless it has runs to show."""
-    ended = span.lookups("ended_at")
-    counted = (
-        Run.objects.filter(environment=environment)
-        .within(span.since, None)
-        .values("function")
-        .annotate(
-            volume=Count("started_at", filter=Q(**span.lookups("started_at"))),
-            completed=Count("status", filter=Q(status=Status.COMPLETED, **ended)),
-            failed=Count("status", filter=Q(status=Status.FAILED, **ended)),
-            retrying=Count("status", filter=Q(status=Status.RETRYING)),
-        )
+def change_in(volume: int, before: int) -> float | None:
+    return volume / before - 1 if before else None
+
+
+def retrying_now(environment: Environment, owners: Collection[int] | None = None) -> dict[int, int]:
+    return Tally(environment, Measure.OPEN, _just_now(), owners, [Status.RETRYING]).totals("owner")
+
+
+def _just_now() -> Window:
+    return Window(floor_to(timezone.now(), MINUTE) - MINUTE, None, MINUTE, 2)
+
+
+def failure_rate(failed: int, completed: int) -> float | None:
+    return failed / (failed + completed) if failed or completed else None
+
+
+def _highest(figure: str) -> Callable[[Figures], Any]:
+    return lambda row: (getattr(row, figure) is None, -(getattr(row, figure) or 0))
+
+
+def _latest(row: Figures) -> float:
+    queued_at: datetime | None = row.function.last_run_at  # type: ignore[attr-defined]
+    return -queued_at.timestamp() if queued_at else 0
+
+
+_ORDERS: dict[str, Callable[[Figures], Any]] = {
+    "worst": lambda row: (
+        not row.is_failing_now,
+        -max(row.failure_rate or 0, row.retry_rate),
+        -row.backlog,
+        -row.volume,
+    ),
+    "name": lambda row: row.function.name.casefold(),
+    "app": lambda row: row.function.app.name.casefold(),
+    "p90": _highest("p90_ms"),
+    "last_run": _latest,
+    **{figure: _highest(figure) for figure in ("volume", "failed", "failure_rate", "retrying", "backlog")},
+}
+_STATES: dict[str, Callable[[Figures], Any]] = {
+    # A function that its app has dropped is left out, unless it has runs to show.
+    "": lambda row: not row.function.archived_at or row.volume or row.ended or row.retrying or row.backlog,
+    "failing": lambda row: row.failed or row.retrying,
+    "active": lambda row: not row.function.archived_at and not row.function.paused_at,
+    "paused": lambda row: row.function.paused_at,
+    "archived": lambda row: row.function.archived_at,
+}
+
+
+def list_figures(filters: FunctionFilter) -> tuple[Window, list[Figures]]:
+    """Each function also gets its `last_run_id` and `last_run_at`."""
+    newest = Run.objects.filter(function=OuterRef("id")).order_by("-queued_at")[:1]
+    functions = filters.matches().annotate(
+        last_run_id=Subquery(newest.values("id")), last_run_at=Subquery(newest.values("queued_at"))
     )
-    counts: dict[Any, dict[str, Any]] = {row.pop("function"): row for row in map(dict, counted)}
+    environment, chosen = filters.environment, filters.form.cleaned_data
+    window = window_for(environment, filters.range)
+
+    started = Tally(environment, Measure.STARTED, window).totals("owner")
+    started_before = Tally(environment, Measure.STARTED, window.before).totals("owner")
+    ended = Tally(environment, Measure.ENDED, window).totals("both")
+    durations = Tally(environment, Measure.ENDED, window).durations("owner")
+    retrying = retrying_now(environment)
+    just_completed = Tally(environment, Measure.ENDED, _just_now(), names=[Status.COMPLETED]).totals("owner")
     backlog = backlog_of(environment)
     figures = [
-        Figures(function, backlog.get(function.id, 0), **counts.get(function.id, {}))
-        for function in functions
-        if function.id in counts or not function.archived_at
+        Figures(
+            function,
+            volume=started.get(function.id, 0),
+            volume_before=started_before.get(function.id, 0),
+            completed=ended.get((function.id, Status.COMPLETED), 0),
+            failed=ended.get((function.id, Status.FAILED), 0),
+            retrying=retrying.get(function.id, 0),
+            just_completed=just_completed.get(function.id, 0),
+            backlog=backlog.get(function.id, 0),
+            p90_ms=durations[function.id][1].p90 if function.id in durations else None,
+        )
+        for function in functions.order_by("key", "id")
     ]
-    return sorted(figures, key=lambda row: (-(row.failure_rate or 0), -row.retrying, -row.volume, row.function.key))
+    return window, sorted(filter(_STATES[chosen["state"]], figures), key=_ORDERS[chosen["sort"] or "worst"])

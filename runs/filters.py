@@ -1,73 +1,197 @@
 """One set of filters for the page, the JSON API and the command line, so that they cannot disagree."""
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, F, Func, OuterRef, Q, QuerySet
+from django.db.models.lookups import Exact
 from django.http import QueryDict
-from django_filters import CharFilter, ChoiceFilter, MultipleChoiceFilter
+from django_filters import CharFilter, MultipleChoiceFilter
 
 from access.models import Environment
 from events.search import validate_search
-from runs.models import Function, Run, RunQuerySet, Status
+from runs.control import controls
+from runs.models import Attempt, Function, Run, RunQuerySet, Source, Status
 from runs.search import runs_matching
-from ui.filters import RangeFilterSet, unchanged
+from ui.filters import DurationFilter, OneOf, RangeFilterSet, unchanged, unknown_choice
+from ui.paging import PAGE_SIZE, Page, Part, page_through
 
-_TIMES = ("ended", "queued", "started")
+_OF_A_FUNCTION = {"function": "key", "app": "app__name", "source": "app__source"}
 
 
-class RunFilter(RangeFilterSet):
+class StepLabel(Func):
+    """A step's name as the charts show it, with ids and long numbers masked."""
+
+    LONGEST = 200
+    function = "step_label"
+
+
+class FunctionScope(RangeFilterSet):
+    """A range, and the functions to look at."""
+
+    function = CharFilter(method=unchanged, help_text="The id that you wrote, without the app's prefix.")
+    app = CharFilter(method=unchanged, help_text="The app's id.")
+
+    def __init__(self, data: QueryDict, environment: Environment, default_last: str = "") -> None:
+        super().__init__(data, self.everything_in(environment), default_last)
+        self.environment = environment
+
+    def everything_in(self, environment: Environment) -> QuerySet[Function] | RunQuerySet:
+        return Function.objects.of(environment)
+
+    def fix_function(self, function: Function) -> None:
+        self.fix(app=function.app.name, function=function.key)
+
+    def function_lookups(self) -> dict[str, str]:
+        chosen = self.form.cleaned_data
+        return {lookup: chosen[name] for name, lookup in _OF_A_FUNCTION.items() if chosen.get(name)}
+
+    def filter_queryset(self, queryset: QuerySet[Function]) -> QuerySet[Function]:
+        functions: QuerySet[Function] = super().filter_queryset(queryset)
+        return functions.filter(**self.function_lookups())
+
+
+class FunctionFilter(FunctionScope):
+    q = CharFilter(method="filter_text", help_text="Part of the function's name or id, or of a trigger's event.")
+    state = OneOf(
+        "State",
+        {"": "Any state", "failing": "Failing", "active": "Active", "paused": "Paused", "archived": "Archived"},
+        help_text="Failing is with a failed run in the range, or one retrying now.",
+    )
+    sort = OneOf(
+        "Sort",
+        {
+            "worst": "Worst first",
+            "name": "By name",
+            "app": "By app",
+            "volume": "Most runs",
+            "failed": "Most failures",
+            "failure_rate": "Highest failure rate",
+            "retrying": "Most retrying",
+            "backlog": "Largest backlog",
+            "p90": "Slowest",
+            "last_run": "Latest run",
+        },
+        help_text="Names from A to Z, and figures from the highest. The default is worst.",
+    )
+
+    def filter_text(self, functions: QuerySet[Function], _: str, text: str) -> QuerySet[Function]:
+        def mentions(function: Function) -> bool:
+            words = [function.key, function.name, *(trigger.get("event", "") for trigger in function.triggers)]
+            return any(text.casefold() in word.casefold() for word in words)
+
+        return functions.filter(id__in=[function.id for function in functions if mentions(function)])
+
+
+class RunFilter(FunctionScope):
     status = MultipleChoiceFilter(
         choices=Status.choices,
         method="filter_status",
         distinct=False,
-        error_messages={"invalid_choice": f'Unknown status "%(value)s". Choose from {", ".join(Status.values)}.'},
+        error_messages=unknown_choice("status", Status.values),
         help_text="May be repeated.",
     )
-    function = CharFilter(method=unchanged, help_text="The id that you wrote, without the app's prefix.")
-    app = CharFilter(method=unchanged, help_text="The app's id.")
+    source = OneOf("Source", {"": "Any", **dict(Source.choices)}, help_text="Where the run executes.")
     q = CharFilter(
-        method="filter_text",
+        method=unchanged,
         max_length=1000,
         validators=[validate_search],
-        help_text="A run id, an event id, or a whole value in the payload.",
+        help_text="A run id, an event id, a whole value in the payload, or terms such as user.id = 42.",
     )
-    time = ChoiceFilter(
-        choices=[(name, name) for name in _TIMES],
-        method=unchanged,
-        error_messages={"invalid_choice": f'Unknown time "%(value)s". Choose from {", ".join(_TIMES)}.'},
-        help_text="What the range applies to. The default, ended, also keeps every open run.",
+    error = CharFilter(
+        method="filter_error", max_length=1000, help_text="Part of the error of a failed or retrying run, in any case."
+    )
+    failed_step = CharFilter(method="filter_failed_step", help_text="The step that failed the run, or - for none.")
+    min_duration = DurationFilter("duration_ms", "gte", help_text="Of the run by the clock, such as 2.5s or 3m.")
+    max_duration = DurationFilter("duration_ms", "lte", help_text="Of the run by the clock.")
+    min_active = DurationFilter("active_ms", "gte", help_text="Of the time in which the run's code was executing.")
+    step = CharFilter(method=unchanged, help_text="The name of a step that the run has.")
+    min_step_duration = DurationFilter(method=unchanged, help_text="Of that step, or of any if none is named.")
+    backlog = OneOf(
+        "Backlog",
+        {"": "Any", "true": "Has work in it"},
+        method="filter_backlog",
+        help_text="Only runs with work that is due and has no slot yet.",
+    )
+    time = OneOf(
+        "The range applies to",
+        {
+            "ended": "The run's end, keeping open runs",
+            "queued": "When the run was queued",
+            "started": "When the run started",
+            "step": "When a step started",
+        },
+        help_text="What the range applies to. The default, ended, also keeps every open run; step is a step's start.",
+    )
+    sort = OneOf(
+        "Sort",
+        {"newest": "Newest first", "oldest": "Oldest first", "slowest": "Slowest first"},
+        help_text="The default is newest, by when the run was queued.",
     )
 
-    def __init__(self, data: QueryDict, environment: Environment, default_last: str = "") -> None:
-        super().__init__(data, Run.objects.filter(environment=environment), default_last)
-        self.environment = environment
+    def everything_in(self, environment: Environment) -> RunQuerySet:
+        return Run.objects.filter(environment=environment)
 
     def filter_status(self, runs: RunQuerySet, _: str, statuses: list[str]) -> RunQuerySet:
         return runs.filter(status__in=statuses)
 
-    def filter_text(self, runs: RunQuerySet, _: str, text: str) -> RunQuerySet:
-        return runs_matching(runs, self.environment, text)
+    def filter_error(self, runs: RunQuerySet, _: str, text: str) -> RunQuerySet:
+        mentions = Q(error_message__icontains=text) | Q(error_type__icontains=text)
+        retried = Attempt.objects.filter(mentions, run=OuterRef("id"), status=Status.RETRYING, latest=True)
+        # The first condition follows from the second, and has an index.
+        troubled = runs.filter(status__in=[Status.FAILED, Status.RETRYING])
+        return troubled.filter(mentions | Q(Exists(retried[:1]), status=Status.RETRYING))
 
-    def filter_queryset(self, queryset: RunQuerySet) -> RunQuerySet:
-        runs: RunQuerySet = super().filter_queryset(queryset)
-        chosen, span = self.form.cleaned_data, self.range
-        if chosen["function"] or chosen["app"]:
-            named = {"key": chosen["function"], "app__name": chosen["app"]}
-            functions = Function.objects.of(self.environment).filter(**{k: v for k, v in named.items() if v})
+    def filter_failed_step(self, runs: RunQuerySet, _: str, name: str) -> RunQuerySet:
+        return runs.filter(Q(failed_step=None) if name == "-" else _named("failed_step", name), status=Status.FAILED)
+
+    def filter_backlog(self, runs: RunQuerySet, *_: str) -> RunQuerySet:
+        return runs.filter(Q(*(control.in_backlog() for control in controls()), _connector=Q.OR))
+
+    def filter_queryset(self, queryset: RunQuerySet) -> RunQuerySet:  # type: ignore[override]
+        runs: RunQuerySet = RangeFilterSet.filter_queryset(self, queryset)
+        chosen, owned = self.form.cleaned_data, Q()
+        if lookups := self.function_lookups():
             # Ids and not a join, so that one function's runs come in order from its own index.
-            runs = runs.filter(function__in=list(functions.values_list("id", flat=True)))
-        if chosen["time"] == "queued":
+            ids = Function.objects.of(self.environment).filter(**lookups).values_list("id", flat=True)
+            owned = Q(function__in=list(ids))
+        runs = self._in_range(runs.filter(owned))
+        if wanted := self._step_condition():
+            runs = runs.filter(Exists(Attempt.objects.filter(wanted, owned, run=OuterRef("id"), latest=True)))
+        return runs_matching(runs, self.environment, chosen["q"]) if chosen["q"] else runs
+
+    def page(self, cursor: str | None, size: int = PAGE_SIZE, *other_parameters: str) -> Page:
+        runs: RunQuerySet = self.matches("cursor", *other_parameters).for_table()
+        sort, since = self.form.cleaned_data["sort"], self.range.since
+        if sort == "oldest":
+            return page_through([Part(rows, "queued_at") for rows in runs.split_at(since)], cursor, size)
+        parts = []
+        if sort == "slowest":
+            parts.append(Part(runs.filter(duration_ms__isnull=False), "-duration_ms"))
+            # Then those that are open or never started. No completed run is either, and the rest have an index.
+            runs = runs.filter(duration_ms=None).exclude(status=Status.COMPLETED)
+        parts += [Part(rows, "-queued_at") for rows in reversed(runs.split_at(since))]
+        return page_through(parts, cursor, size)
+
+    def _in_range(self, runs: RunQuerySet) -> RunQuerySet:
+        time, span = self.form.cleaned_data["time"], self.range
+        if time == "queued":
             return runs.filter(**span.lookups("queued_at"))
-        if chosen["time"] == "started":
-            return runs.within(span.since, None).filter(started_at__isnull=False, **span.lookups("started_at"))
-        return runs.within(span.since, span.until)
+        if time not in ("started", "step"):
+            return runs.within(span.since, span.until)
+        # What starts in the range belongs to a run whose life overlaps it, and runs have indexes for that.
+        runs = runs.within(span.since, None).filter(Q(queued_at__lt=span.until) if span.until else Q())
+        return runs.filter(started_at__isnull=False, **span.lookups("started_at")) if time == "started" else runs
+
+    def _step_condition(self) -> Q:
+        chosen = self.form.cleaned_data
+        wanted = _named("name", chosen["step"]) if chosen["step"] else Q()
+        if chosen["min_step_duration"] is not None:
+            wanted &= Q(duration_ms__gte=chosen["min_step_duration"])
+        if chosen["time"] == "step":
+            wanted &= Q(started_at__isnull=False, **self.range.lookups("started_at"))
+        return wanted
 
 
-class FunctionFilter(RangeFilterSet):
-    app = CharFilter(field_name="app__name", help_text="The app's id.")
-    function = CharFilter(field_name="key", help_text="The id that you wrote, without the app's prefix.")
-    q = CharFilter(method="filter_text", help_text="Part of the function's name or id.")
-
-    def __init__(self, data: QueryDict, environment: Environment, default_last: str = "") -> None:
-        super().__init__(data, Function.objects.of(environment), default_last)
-
-    def filter_text(self, functions: QuerySet[Function], _: str, text: str) -> QuerySet[Function]:
-        return functions.filter(Q(key__icontains=text) | Q(name__icontains=text))
+def _named(field: str, name: str) -> Q:
+    """By a step's own name, or by the label that it has in the charts."""
+    if "*" not in name and len(name) < StepLabel.LONGEST:
+        return Q(**{field: name})
+    return Q(**{field: name}) | Q(Exact(StepLabel(F(field)), name))

@@ -1,9 +1,11 @@
 from django.urls import path
 
-from runs.pages import apps, events, functions, run, run_list
+from runs.pages import apps, events, function_list, functions, run, run_list
 
 urlpatterns = [
-    path("functions/", functions.function_list, name="functions"),
+    path("functions/", function_list.function_list, name="functions"),
+    path("functions/<int:function_id>/runs/", run_list.run_list, name="function-runs"),
+    path("functions/<int:function_id>/configuration/", functions.configuration, name="configuration"),
     path("functions/<int:function_id>/invoke/", functions.invoke, name="invoke"),
     path("functions/<int:function_id>/ticks/", functions.tick_list, name="ticks"),
     path("runs/", run_list.run_list, name="runs"),

@@ -1,25 +1,33 @@
 """The base of every list's filters: a time range, and a refusal of whatever cannot be applied."""
 
 import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import durationpy
 from django import forms
 from django.db.models import QuerySet
 from django.http import QueryDict
 from django.utils import timezone
-from django_filters import CharFilter, DateTimeFilter, FilterSet
+from django_filters import CharFilter, ChoiceFilter, DateTimeFilter, Filter, FilterSet
+
+from ui.formats import format_minute
 
 PRESETS = ("1h", "24h", "7d", "30d", "all")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 _RANGE_FIELDS = ("last", "since", "until")
+_DURATION = re.compile(r"(?:\d{1,9}(?:\.\d+)?(?:ms|[smhd]))+", re.ASCII)
 _TIME_HELP = {"invalid": "Write a time such as 2026-03-12T14:05:00Z."}
 
 
 class InvalidFilter(Exception):
-    def __init__(self, problems: list[str]) -> None:
-        super().__init__(" ".join(problems))
+    """Each problem is a parameter's name, with what is wrong with it."""
+
+    def __init__(self, problems: list[tuple[str, str]]) -> None:
+        super().__init__(" ".join(f"{name}: {message}" for name, message in problems))
         self.problems = problems
 
 
@@ -35,6 +43,9 @@ class TimeRange:
 
 class _RangeForm(forms.Form):
     range = TimeRange(None, None)
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | {"auto_id": False})
 
     def clean(self) -> None:
         last, since, until = (self.cleaned_data.get(name) for name in _RANGE_FIELDS)
@@ -59,6 +70,41 @@ def unchanged(queryset: QuerySet[Any], *_: object) -> QuerySet[Any]:
     return queryset
 
 
+def unknown_choice(noun: str, choices: Sequence[str]) -> dict[str, str]:
+    return {"invalid_choice": f'Unknown {noun} "%(value)s". Choose from {", ".join(choices)}.'}
+
+
+class OneOf(ChoiceFilter):
+    """`choices` gives each value's words. The first is what holds when none is given, which "" may stand for."""
+
+    def __init__(self, label: str, choices: Mapping[str, str], **options: Any) -> None:
+        (default, words), *others = choices.items()
+        super().__init__(
+            choices=[("", words), *others],
+            empty_label=None,
+            widget=forms.Select({"aria-label": label}),
+            error_messages=unknown_choice("value", [choice for choice in choices if choice]),
+            **{"method": unchanged, **options},
+        )
+        self.default = default
+
+
+class _DurationField(forms.Field):
+    def to_python(self, text: str | None) -> float | None:
+        if not (text := "".join((text or "").lower().split())):
+            return None
+        with suppress(durationpy.DurationError):
+            if _DURATION.fullmatch(text):
+                return float(durationpy.from_str(text) / timedelta(milliseconds=1))
+        raise forms.ValidationError("Write a duration with its unit, such as 250ms, 2.5s, 3m, 1h or 2d.")
+
+
+class DurationFilter(Filter):
+    """Takes a duration as pages show one, and gives milliseconds."""
+
+    field_class = _DurationField
+
+
 class RangeFilterSet(FilterSet):
     last = CharFilter(method=unchanged, help_text="A span that ends now: 30m, 24h, 7d, or all.")
     since = DateTimeFilter(method=unchanged, error_messages=_TIME_HELP, help_text="ISO 8601, inclusive.")
@@ -71,16 +117,26 @@ class RangeFilterSet(FilterSet):
         data = data.copy()
         if default_last and not any(data.get(name) for name in _RANGE_FIELDS):
             data["last"] = default_last
+        for name, one in self.base_filters.items():
+            if isinstance(one, OneOf) and data.getlist(name) == [one.default]:
+                del data[name]
         super().__init__(data, queryset)
+        self.fixed: dict[str, str] = {}
+
+    def fix(self, **values: str) -> None:
+        """Set filters that the page's own address stands for."""
+        self.fixed = values
+        for name, value in values.items():
+            self.data.setlist(name, list(dict.fromkeys([*filter(None, self.data.getlist(name)), value])))
 
     def matches(self, *other_parameters: str) -> Any:
         """The filtered queryset. django-filter alone would skip a bad filter, and so widen the match."""
-        problems = [f"{name}: {error}" for name, errors in self.errors.items() for error in errors]
+        problems = [(name, str(error)) for name, errors in self.errors.items() for error in errors]
         for name, values in self.data.lists():
             if name not in self.filters and name not in other_parameters:
-                problems.append(f'Unknown filter "{name}". Choose from {", ".join(self.filters)}.')
+                problems.append((name, f'Unknown filter "{name}". Choose from {", ".join(self.filters)}.'))
             elif name in self.filters and len(values) > 1 and not hasattr(self.filters[name], "conjoined"):
-                problems.append(f"{name}: Give this only once.")
+                problems.append((name, "Give this only once."))
         if problems:
             raise InvalidFilter(problems)
         return self.qs
@@ -90,17 +146,30 @@ class RangeFilterSet(FilterSet):
         time_range: TimeRange = self.form.range
         return time_range
 
+    @property
+    def custom_range(self) -> str:
+        """In words, unless it is a span that ends now."""
+        if self.data.get("last") or self.errors or self.range == TimeRange(None, None):
+            return ""
+        since, until = (moment and format_minute(moment) for moment in (self.range.since, self.range.until))
+        return f"{since} to {until}" if since and until else f"from {since}" if since else f"until {until}"
+
     def range_query(self) -> dict[str, str]:
         """For links that keep the range."""
         return {name: self.data[name] for name in _RANGE_FIELDS if self.data.get(name)}
 
     def chips(self) -> list[tuple[str, str, str]]:
-        """Each active filter but the range: its name, its value, and the query without it."""
+        """Each filter given but the range, known or not: its name, its value, and the query without it."""
         chips = []
-        for name in self.filters.keys() - _RANGE_FIELDS:
+        for name in self.data.keys() - {*_RANGE_FIELDS, "cursor", "sort", *self.fixed}:
             for value in filter(None, self.data.getlist(name)):
-                rest = self.data.copy()
-                rest.pop("cursor", None)
-                rest.setlist(name, [other for other in rest.getlist(name) if other != value])
-                chips.append((name, value, rest.urlencode()))
+                chips.append((name, value, self.query_without(name, value)))
         return sorted(chips)
+
+    def query_without(self, name: str, value: str | None = None) -> str:
+        """The first page, without this parameter or without one of its values."""
+        rest = self.data.copy()
+        rest.setlist(name, [other for other in rest.getlist(name) if value not in (None, other)])
+        for dropped in ("cursor", *self.fixed):
+            rest.pop(dropped, None)
+        return str(rest.urlencode())

@@ -5,6 +5,8 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
+DASH = "\u2013"  # in place of a missing value
+_A_NEAR_DATE = 180 * 86_400  # seconds within which the year goes without saying
 _UNITS = (("d", 86_400), ("h", 3_600), ("m", 60), ("s", 1))
 
 
@@ -23,6 +25,17 @@ def format_duration(milliseconds: float) -> str:
     return f"{whole}{unit} {rest:0{1 if unit == 'd' else 2}}{smaller_unit}" if rest else f"{whole}{unit}"
 
 
+def format_percent(share: float) -> str:
+    # Rounding must not hide the only failure, or the only success.
+    return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{round(100 * share, 1):g}%"
+
+
+def format_change(share: float) -> str:
+    if share >= 9:
+        return f"\u00d7{share + 1:,.0f}"
+    return f"{share:+.0%}".replace("-", "\u2212") if round(100 * share) else "0%"
+
+
 def milliseconds_between(start: datetime | None, end: datetime | None) -> float | None:
     return (end - start) / timedelta(milliseconds=1) if start and end else None
 
@@ -32,11 +45,17 @@ def format_relative(moment: datetime, now: datetime) -> str:
     seconds = int(abs(now - moment).total_seconds())
     if seconds >= 86_400:
         local = timezone.localtime(moment)
-        return f"{local.day} {local:%b %H:%M}" if local.year == now.year else f"{local.day} {local:%b %Y}"
+        return f"{local.day} {local:%b %H:%M}" if seconds < _A_NEAR_DATE else f"{local.day} {local:%b %Y}"
     if seconds == 0:
         return "now"
     span = next(f"{seconds // length}{unit}" for unit, length in _UNITS if seconds >= length)
     return f"{span} ago" if moment < now else f"in {span}"
+
+
+def format_minute(moment: datetime) -> str:
+    local = timezone.localtime(moment)
+    is_near = abs(timezone.now() - moment).total_seconds() < _A_NEAR_DATE
+    return f"{local.day} {local:%b %H:%M}" if is_near else f"{local.day} {local:%b %Y %H:%M}"
 
 
 def public_url(url: object) -> str:

@@ -19,8 +19,14 @@ def render_list(
     try:
         context |= load()
     except InvalidFilter as error:
-        context["problems"] = error.problems
-    context |= {"filters": filters, "presets": PRESETS, "rows_template": f"{folder}/_table.html"}
+        context["problems"] = [(name, message, filters.query_without(name)) for name, message in error.problems]
+    context = {
+        "filters": filters,
+        "presets": PRESETS,
+        "poll_seconds": 2,
+        "rows_template": f"{folder}/_table.html",
+        **context,
+    }
     template = "components/_results.html" if wants_fragment(request) else f"{folder}/list.html"
     response = render(request, template, context, status=400 if "problems" in context else 200)
     patch_vary_headers(response, ["HX-Request"])

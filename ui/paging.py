@@ -1,13 +1,14 @@
-"""Paging by cursor, newest first, so that a page costs the same however deep it lies."""
+"""Paging by cursor, so that a page costs the same however deep it lies."""
 
 import base64
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
-from django.db.models import QuerySet
+from django.db.models import DateTimeField, QuerySet
 
 from ui.filters import InvalidFilter
 
@@ -20,21 +21,57 @@ class Page:
     next: str | None
 
 
+class Part(NamedTuple):
+    """Rows to list by one field that is never null, and then by id. `order` is as for `order_by`."""
+
+    rows: QuerySet[Any]
+    order: str
+
+    @property
+    def field(self) -> str:
+        return self.order.removeprefix("-")
+
+    def ordered(self, after: tuple[object, str] | None) -> QuerySet[Any]:
+        onwards, behind, by_id = ("lte", "gte", "-id") if self.order.startswith("-") else ("gte", "lte", "id")
+        rows = self.rows.order_by(self.order, by_id)
+        if after is None:
+            return rows
+        value, last_id = after
+        return rows.filter(**{f"{self.field}__{onwards}": value}).exclude(
+            **{self.field: value, f"id__{behind}": last_id}
+        )
+
+
 def keyset_page(queryset: QuerySet[Any], time_field: str, cursor: str | None, size: int = PAGE_SIZE) -> Page:
+    """Newest first."""
+    return page_through([Part(queryset, f"-{time_field}")], cursor, size)
+
+
+def page_through(parts: Sequence[Part], cursor: str | None, size: int = PAGE_SIZE) -> Page:
+    """A list made of parts, one after another. Neighbours with the same order must carry on from each other."""
+    after = None
     if cursor:
-        time, last_id = _read(cursor)
-        queryset = queryset.filter(**{f"{time_field}__lte": time}).exclude(**{time_field: time, "id__gte": last_id})
-    items = list(queryset.order_by(f"-{time_field}", "-id")[: size + 1])
-    if len(items) <= size:
-        return Page(items, None)
-    last = items[size - 1]
-    position = msgspec.json.encode((getattr(last, time_field), last.id))
-    return Page(items[:size], base64.urlsafe_b64encode(position).decode().rstrip("="))
+        parts, after = _resume(parts, cursor)
+    found: list[tuple[Part, Any]] = []
+    for part in parts:
+        rows = part.ordered(after if part.order == parts[0].order else None)
+        found += [(part, item) for item in rows[: size + 1 - len(found)]]
+        if len(found) > size:
+            part, last = found[size - 1]
+            position = msgspec.json.encode((part.order, getattr(last, part.field), last.id))
+            return Page([item for _, item in found[:size]], base64.urlsafe_b64encode(position).decode().rstrip("="))
+    return Page([item for _, item in found], None)
 
 
-def _read(cursor: str) -> tuple[datetime, str]:
+def _resume(parts: Sequence[Part], cursor: str) -> tuple[Sequence[Part], tuple[object, str]]:
+    """The parts that are left, and the row of the first that was seen last."""
     with suppress(ValueError):
-        time, last_id = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=tuple[datetime, str])
-        if time.utcoffset() == timedelta(0) and last_id.isprintable():
-            return time, last_id
-    raise InvalidFilter(["cursor: This is not a cursor that Stepwell gave. Start from the first page."])
+        order, value, last_id = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=tuple[str, Any, str])
+        left = parts[[part.order for part in parts].index(order) :]
+        is_time = isinstance(left[0].rows.model._meta.get_field(left[0].field), DateTimeField)
+        value = msgspec.convert(value, datetime if is_time else float)
+        if last_id.isprintable() and (not isinstance(value, datetime) or value.utcoffset() == timedelta(0)):
+            return left, (value, last_id)
+    raise InvalidFilter(
+        [("cursor", "This is not a cursor that Stepwell gave for this list. Start from the first page.")]
+    )

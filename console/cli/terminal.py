@@ -26,31 +26,40 @@ def runs() -> None:
 @click.option("--status", multiple=True, help="May be repeated.")
 @click.option("--function", help="The function's id.")
 @click.option("--app", help="The app's id.")
-@click.option("-q", "--search", "q", help="A run id, an event id, or a whole value in the payload.")
+@click.option("--source", help="Where the run executes, such as engine.")
+@click.option("-q", "--search", "q", help="A run id, an event id, a whole payload value, or user.id = 42.")
+@click.option("--error", help="Part of the error of a failed or retrying run.")
+@click.option("--failed-step", help="The step that failed the run.")
+@click.option("--min-duration", help="Of the run by the clock, such as 2.5s.")
+@click.option("--max-duration", help="Of the run by the clock.")
+@click.option("--min-active", help="Of the time in which the run's code was executing.")
+@click.option("--step", help="The name of a step that the run has.")
+@click.option("--min-step-duration", help="Of that step, or of any.")
+@click.option("--backlog", flag_value="true", default=None, help="Only runs with work that is due and has no slot yet.")
 @click.option("--last", help="A span that ends now, such as 2h.")
 @click.option("--since", help="An ISO 8601 time.")
 @click.option("--until", help="An ISO 8601 time.")
-@click.option("--time", help="What the range applies to: ended, queued or started.")
+@click.option("--time", help="What the range applies to: ended, queued, started or step.")
+@click.option("--sort", help="newest, oldest or slowest.")
 @click.option("--limit", type=click.IntRange(1, 100_000), default=50, show_default=True)
 @_format_option
 @target_options
 def list_runs(
     data_dir: Path | None, database_url: str | None, environment: str, limit: int, output_format: str, **chosen: Any
 ) -> None:
-    """The newest runs that match."""
+    """The runs that match, newest first."""
     with open_environment(data_dir, database_url, environment) as found:
         from django.http import QueryDict
         from django.utils.http import urlencode
 
         from runs.api.schemas import RunOut
         from runs.filters import RunFilter
-        from ui.paging import keyset_page
 
         query = QueryDict(urlencode({name: value for name, value in chosen.items() if value is not None}, doseq=True))
-        page = keyset_page(RunFilter(query, found).matches().for_table(), "queued_at", None, limit)
+        page = RunFilter(query, found).page(None, limit)
         print_rows([RunOut.from_orm(run).model_dump() for run in page.items], _RUN_COLUMNS, output_format)
         if page.next:
-            click.echo(f"These are the newest {limit:,}; more match. Raise --limit to see them.", err=True)
+            click.echo(f"These are the first {limit:,}; more match. Raise --limit to see them.", err=True)
 
 
 @runs.command()

@@ -6,13 +6,13 @@ from typing import Annotated, Any
 import msgspec
 from yarl import URL
 
-from engine.cron import ticks_after
 from engine.durations import parse_deadline
 from engine.limits import MAX_RETRIES
 from engine.protocol.fields import Duration, Formula, Name, read_field
 from engine.protocol.flow import FlowOptions
 from engine.protocol.older_forms import modernise
 from events.limits import MAX_NAME_LENGTH
+from runs.cron import ticks_after
 
 _LONGEST_JITTER = timedelta(minutes=5)
 

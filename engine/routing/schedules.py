@@ -4,12 +4,13 @@ from datetime import datetime, timedelta
 from itertools import islice
 
 from db.fields import new_id
-from engine.cron import ticks_after, with_jitter
 from engine.models import Schedule
 from engine.protocol.registration import Trigger
+from engine.routing.jitter import with_jitter
 from events import payloads
 from events.models import Event
 from events.store import NewEvent, store_events
+from runs.cron import ticks_after
 from runs.models import Function, Tick
 
 LATE_AFTER = timedelta(seconds=30)

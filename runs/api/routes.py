@@ -10,20 +10,19 @@ from events.models import Event
 from runs.actions import cancel_runs, invoke_function, replay_runs
 from runs.api import schemas
 from runs.api.parameters import LIMIT, describe_filters, json_body
-from runs.figures import function_figures
+from runs.figures import list_figures
 from runs.filters import FunctionFilter, RunFilter
 from runs.lookups import named_function, one_run
 from runs.steps import load_run
 from runs.why import why_open
-from ui.paging import keyset_page
 
 router = Router(auth=VIEWER)
 
 
 @router.get("functions", response=schemas.FunctionList, openapi_extra=describe_filters(FunctionFilter))
 def list_functions(request: ScopedRequest) -> object:
-    filters = FunctionFilter(request.GET, request.environment)
-    return {"items": function_figures(request.environment, filters.matches(), filters.range)}
+    window, figures = list_figures(FunctionFilter(request.GET, request.environment))
+    return {"items": figures, "since": window.since, "until": window.until}
 
 
 @router.post(
@@ -46,8 +45,7 @@ def list_ticks(request: ScopedRequest, function_id: str, app: str = "", cursor: 
 
 @router.get("runs", response=schemas.RunList, openapi_extra=describe_filters(RunFilter))
 def list_runs(request: ScopedRequest, cursor: str = "", limit: int = LIMIT) -> object:
-    runs = RunFilter(request.GET, request.environment).matches("cursor", "limit")
-    return keyset_page(runs.for_table(), "queued_at", cursor, limit)
+    return RunFilter(request.GET, request.environment).page(cursor, limit, "limit")
 
 
 @router.get("runs/{run_id}", response=schemas.RunDetailOut)

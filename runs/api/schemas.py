@@ -16,13 +16,17 @@ class FunctionOut(Schema):
     app_id: str = Field(alias="function.app.name")
     name: str = Field(alias="function.name")
     triggers: list[dict[str, str]] = Field(alias="function.triggers")
+    paused_at: datetime | None = Field(alias="function.paused_at")
     archived_at: datetime | None = Field(alias="function.archived_at")
     volume: int
+    volume_before: int = Field(description="In as long a range that ends where this begins.")
     completed: int
     failed: int
     retrying: int
     failure_rate: float | None = Field(description="From 0 to 1; null if no run ended in the range.")
     backlog: int
+    p90_ms: float | None = Field(description="Of `active_ms`, among the runs that ended in the range.")
+    last_run_at: datetime | None = Field(alias="function.last_run_at")
 
 
 class _Timed(Schema):
@@ -96,6 +100,8 @@ class TickList(Schema):
 class FunctionList(Schema):
     items: list[FunctionOut]
     next: None = None
+    since: datetime = Field(description="The range that was counted: the one asked for, widened to whole periods.")
+    until: datetime | None
 
 
 class RunList(Schema):

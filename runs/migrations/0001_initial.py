@@ -103,6 +103,7 @@ class Migration(migrations.Migration):
                 ("name", models.TextField()),
                 ("triggers", models.JSONField(default=list)),
                 ("config", models.JSONField(default=dict)),
+                ("paused_at", models.DateTimeField(null=True)),
                 ("archived_at", models.DateTimeField(null=True)),
                 (
                     "app",

@@ -1,11 +1,13 @@
 from datetime import timedelta
-from typing import Self
+from typing import Any, Self
 
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from access.models import Environment
+from runs.cron import in_words, next_tick
 from ui.paging import Page
 
 
@@ -56,12 +58,28 @@ class Function(models.Model):
     name = models.TextField()
     triggers = models.JSONField(default=list)  # [{"event", "expression"} or {"cron"}]
     config = models.JSONField(default=dict)  # everything else, in its source's own terms
+    paused_at = models.DateTimeField(null=True)
     archived_at = models.DateTimeField(null=True)
 
     objects = FunctionQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["app", "slug"], name="function_slug")]
+
+    @property
+    def described_triggers(self) -> list[dict[str, Any]]:
+        """A schedule gains its `words` and its `next_at`."""
+        now = timezone.now()
+        return [
+            trigger | {"words": in_words(cron), "next_at": None if self.archived_at else next_tick(cron, now)}
+            if (cron := trigger.get("cron"))
+            else trigger
+            for trigger in self.triggers
+        ]
+
+    @property
+    def has_schedule(self) -> bool:
+        return any("cron" in trigger for trigger in self.triggers)
 
 
 class SyncQuerySet(models.QuerySet["Sync"]):

@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 from django.views.decorators.http import require_GET
 
@@ -8,35 +7,37 @@ from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from events.models import Event
 from runs.filters import RunFilter
-from runs.models import Function, RunQuerySet, Status
+from runs.holdups import holdups
+from runs.lookups import get_function
+from runs.models import Run, Status
+from runs.pages.scope import scope_choices
 from ui.lists import DEFAULT_LAST, render_list
-from ui.paging import keyset_page
 
 
 @requires_role(Role.VIEWER)
 @require_GET
-def run_list(request: ScopedRequest) -> HttpResponse:
+def run_list(request: ScopedRequest, function_id: int | None = None) -> HttpResponse:
     filters = RunFilter(request.GET, request.environment, DEFAULT_LAST)
 
     def load() -> dict[str, Any]:
-        page = keyset_page(_as_rows(filters.matches("cursor")), "queued_at", request.GET.get("cursor"))
+        page = filters.page(request.GET.get("cursor"))
         # The open runs on the reader's screen, which newer ones may have pushed off the first page.
-        watched = set(request.headers.get("X-Open-Rows", "").split()) - {run.id for run in page.items}
-        return {
-            "page": page,
-            "watched": _as_rows(filters.queryset.filter(id__in=watched)),
-            "any_at_all": bool(page.items) or filters.queryset.exists(),
-        }
+        watched_ids = set(request.headers.get("X-Open-Rows", "").split()) - {run.id for run in page.items}
+        watched = list(filters.queryset.filter(id__in=watched_ids).for_table())
+        _describe(page.items + watched)
+        return {"page": page, "watched": watched, "any_at_all": bool(page.items) or filters.queryset.exists()}
 
-    functions = Function.objects.of(request.environment)
-    choices = {
-        "statuses": Status.values,
-        "chosen_statuses": request.GET.getlist("status"),
-        "function_keys": functions.order_by("key").values_list("key", flat=True).distinct(),
-        "app_names": functions.order_by("app__name").values_list("app__name", flat=True).distinct(),
-    }
-    return render_list(request, "runs", filters, load, **choices)
+    context: dict[str, Any] = {"statuses": Status.values, "chosen_statuses": request.GET.getlist("status")}
+    if function_id is None:
+        return render_list(request, "runs", filters, load, **context, **scope_choices(request.environment))
+    function = get_function(request.environment, function_id)
+    filters.fix_function(function)
+    return render_list(request, "runs", filters, load, **context, function=function)
 
 
-def _as_rows(runs: RunQuerySet) -> RunQuerySet:
-    return runs.for_table().annotate(trigger=Subquery(Event.objects.filter(id=OuterRef("event")).values("name")))
+def _describe(runs: list[Run]) -> None:
+    """Gives each its `trigger` and `holdup`."""
+    names = dict(Event.objects.filter(id__in={run.event_id for run in runs}).values_list("id", "name"))
+    stopped_at = holdups(runs)
+    for run in runs:
+        vars(run).update(trigger=names.get(run.event_id or ""), holdup=stopped_at.get(run.id))

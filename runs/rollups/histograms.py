@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 _CELL = np.dtype([("bin", ">i2"), ("count", ">i4")])
 _GROWTH = 1.04  # as in the SQL function `duration_bin`
+MOST_ERROR = 0.02
 _SHARES = np.array([0.5, 0.9, 0.99])
 
 

@@ -57,10 +57,12 @@ class Tally:
         rows = self._read(by, in_periods=False, with_durations=True)
         return {key: (total, found) for key, _, total, histogram in rows if (found := percentiles(histogram))}
 
-    def duration_series(self) -> list[Percentiles | None]:
+    def duration_series(self) -> tuple[Percentiles | None, list[Percentiles | None]]:
+        """For the whole window, and for each period."""
         rows = self._read("nothing", in_periods=True, with_durations=True)
-        histograms = {period: histogram for _, period, _, histogram in rows}
-        return [percentiles(histograms.get(period)) for period in range(self.window.count)]
+        histograms = {period: histogram for _, period, _, histogram in rows if histogram}
+        by_period = [percentiles(histograms.get(period)) for period in range(self.window.count)]
+        return percentiles(b"".join(histograms.values())), by_period
 
     def _read(self, by: By, in_periods: bool, with_durations: bool = False) -> list[Row]:
         window = self.window

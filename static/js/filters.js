@@ -1,9 +1,14 @@
-// The filter bar: short URLs, one kind of time range at once, and menus that close.
+// The filter bar: short URLs, one kind of time range at once, messages beside their fields, and menus that close.
 const form = document.querySelector("[data-filters]");
+const RANGE = ["last", "since", "until"];
 
 form?.addEventListener("input", ({ target }) => {
-  if (target.name === "last") form.elements.since.value = form.elements.until.value = "";
-  if (target.type === "datetime-local") form.elements.last.forEach((preset) => (preset.checked = false));
+  const { since, until, last } = form.elements;
+  if (target.name === "last") since.value = until.value = since.dataset.exact = until.dataset.exact = "";
+  if (target.type === "datetime-local") {
+    last.forEach((preset) => (preset.checked = false));
+    target.dataset.exact = "";
+  }
   // Choices are places to go Back to; each pause in typing is not.
   const isTyping = ["search", "text"].includes(target.type);
   form.setAttribute("hx-push-url", String(!isTyping));
@@ -11,8 +16,43 @@ form?.addEventListener("input", ({ target }) => {
 });
 
 form?.addEventListener("htmx:configRequest", ({ detail: { formData } }) => {
+  // A time that has not been edited goes back as it came: its local form may name either of two hours.
+  for (const { name, dataset } of form.querySelectorAll("[data-exact]")) if (dataset.exact) formData.set(name, dataset.exact);
   for (const [name, value] of [...formData]) if (value === "" || (name === "last" && value === "24h")) formData.delete(name);
 });
+
+/** Each message comes with the results. Put it under its field, or under the closed menu that holds the field. */
+function placeProblems() {
+  for (const marked of form.querySelectorAll("[aria-invalid], [data-invalid]")) {
+    for (const mark of ["aria-invalid", "aria-describedby", "data-invalid"]) marked.removeAttribute(mark);
+  }
+  form.querySelectorAll(".problem").forEach((copy) => copy.remove());
+  for (const problem of document.querySelectorAll("#results > [data-problem-for]")) {
+    const field = [...form.elements].findLast(({ name, type }) => name === problem.dataset.problemFor && type !== "hidden");
+    if (!field) continue;
+    field.setAttribute("aria-invalid", "true");
+    field.setAttribute("aria-describedby", problem.id);
+    const menu = field.closest(".dropdown");
+    const shown = field.closest(".range") ?? menu?.querySelector("summary") ?? field;
+    shown.toggleAttribute("data-invalid", true);
+    if (menu) field.closest("label").after(Object.assign(problem.cloneNode(true), { id: "", role: null }));
+    const left = shown.getBoundingClientRect().left - form.getBoundingClientRect().left;
+    problem.style.marginLeft = "0";
+    problem.style.marginLeft = `${Math.max(0, Math.min(left, form.clientWidth - problem.offsetWidth - 1))}px`;
+  }
+}
+if (form) {
+  placeProblems();
+  document.addEventListener("htmx:afterSwap", placeProblems);
+}
+
+// The range belongs to the address, which changes without these links being drawn again.
+for (const type of ["pointerover", "focusin", "click"]) {
+  document.addEventListener(type, ({ target }) => {
+    const link = target.closest?.("a[data-keeps-range]");
+    if (link) link.search = new URLSearchParams([...new URLSearchParams(location.search)].filter(([name]) => RANGE.includes(name)));
+  });
+}
 
 function closeMenus(except) {
   for (const menu of document.querySelectorAll(".dropdown[open]")) if (!menu.contains(except)) menu.open = false;

@@ -4,9 +4,10 @@ from itertools import islice
 import pytest
 from django.db import transaction
 
-from engine.cron import ticks_after, with_jitter
 from engine.models import Schedule
+from engine.routing.jitter import with_jitter
 from engine.routing.schedules import fire_schedules
+from runs.cron import ticks_after
 from runs.models import Run, Tick
 from tests.support.engine import function, sent
 

@@ -68,8 +68,8 @@ def test_each_figure_equals_the_list_that_it_links_to(client, history):
     assert (work["function_id"], work["volume"], work["failure_rate"], work["backlog"]) == ("work", 4, 0.5, 0)
     assert (idle["volume"], idle["failure_rate"]) == (0, None)
     page = html.unescape(client.get("/env/dev/functions/").text)
-    assert len(listed(client, re.search(r'\?([^"]*work[^"]*time=started)', page)[1])) == work["volume"]
-    assert len(listed(client, re.search(r'\?([^"]*status=failed)', page)[1])) == work["failed"] == 2
+    assert len(listed(client, re.search(r'\?([^"]*work[^"]*time=started[^"]*)', page)[1])) == work["volume"]
+    assert len(listed(client, re.search(r'\?([^"]*status=failed[^"]*)', page)[1])) == work["failed"] == 2
 
 
 def test_backlog_is_work_that_is_due_and_unclaimed(client, engine):
@@ -125,7 +125,7 @@ def test_a_path_without_its_environment_redirects(client):
     assert client.get("/runs/?status=failed").url == "/env/dev/runs/?status=failed"
 
 
-@pytest.mark.parametrize(("page", "queries"), [("functions", 4), ("runs", 4), ("events", 4)])
+@pytest.mark.parametrize(("page", "queries"), [("functions", 4), ("runs", 7), ("events", 4)])
 def test_a_list_costs_the_same_queries_however_many_rows(client, history, django_assert_max_num_queries, page, queries):
     with django_assert_max_num_queries(queries + 1):
         assert client.get(f"/env/dev/{page}/").status_code == 200

@@ -8,17 +8,27 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
 
-from ui.formats import format_duration, format_exact, format_relative, milliseconds_between, public_url
+from ui.formats import (
+    DASH,
+    format_change,
+    format_duration,
+    format_exact,
+    format_percent,
+    format_relative,
+    milliseconds_between,
+    public_url,
+)
 from ui.json_tree import json_tree
 from ui.sparklines import sparkline
 
 register = template.Library()
 register.filter(public_url)
 register.filter(sparkline)
+register.filter("change", format_change)
 
 _TREE_CHARACTERS = 100_000
 _PREVIEW_CHARACTERS = 4_000
-_MISSING = mark_safe('<span class="muted">\u2013</span>')
+_MISSING = mark_safe(f'<span class="muted">{DASH}</span>')
 _STATUS_ICONS = {
     "queued": "circle-dashed",
     "running": "loader-circle",
@@ -83,10 +93,7 @@ def short_id(value: str) -> str:
 
 @register.filter
 def percent(share: float | None) -> str:
-    if share is None:
-        return _MISSING
-    # Rounding must not hide the only failure, or the only success.
-    return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{round(100 * share, 1):g}%"
+    return _MISSING if share is None else format_percent(share)
 
 
 @register.inclusion_tag("components/_json.html")

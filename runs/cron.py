@@ -1,14 +1,12 @@
-"""When a cron trigger ticks."""
+"""When a cron trigger ticks, and its schedule in words."""
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
-from itertools import pairwise
+from datetime import UTC, datetime
+from functools import lru_cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
-
-from engine.digests import short_digest
 
 _ZONE = re.compile(r"\s*(?:CRON_)?TZ=(\S*)")
 _RANGES = ("0-59", "0-23", "1-31", "1-12", "0-6")
@@ -16,6 +14,31 @@ _RANGES = ("0-59", "0-23", "1-31", "1-12", "0-6")
 
 def ticks_after(cron: str, moment: datetime) -> Iterator[datetime]:
     """In UTC. Raises ValueError at once for a schedule that cannot be read."""
+    schedule = _read(cron, moment)
+    return _rising((tick.astimezone(UTC) for tick in schedule or ()), moment)
+
+
+@lru_cache(maxsize=1024)
+def in_words(cron: str) -> str:
+    """A schedule that another source can read and this cannot is left as it is."""
+    try:
+        schedule = _read(cron, datetime.now(UTC))
+    except ValueError:
+        return cron
+    if schedule is None:
+        return "Never"
+    words = schedule.explain()
+    return words if cron.split()[-4:] == ["*"] * 4 else f"{words}, {zone[1] if (zone := _ZONE.match(cron)) else 'UTC'}"
+
+
+def next_tick(cron: str, moment: datetime) -> datetime | None:
+    try:
+        return next(ticks_after(cron, moment), None)
+    except ValueError:
+        return None
+
+
+def _read(cron: str, moment: datetime) -> CronSim | None:
     zone, fields = ZoneInfo("UTC"), cron.replace("?", "*").split()
     try:
         if prefix := _ZONE.match(cron):
@@ -28,15 +51,14 @@ def ticks_after(cron: str, moment: datetime) -> Iterator[datetime]:
     # cronsim skips and repeats ticks with the clocks if the minute begins with `*`; only an hourly schedule should.
     minute = minute if hour == "*" else minute.replace("*", _RANGES[0])
     try:
-        local_ticks = CronSim(f"{minute} {hour} {day} {month} {weekday}", moment.astimezone(zone))
+        return CronSim(f"{minute} {hour} {day} {month} {weekday}", moment.astimezone(zone))
     except CronSimError:
         try:
             for apart in (f"{minute} {hour} * {month} {weekday}", f"0 0 {day} * *"):
                 CronSim(apart, moment)
         except CronSimError as error:
             raise ValueError(f"the cron schedule `{cron}` is invalid: {str(error).lower()}") from None
-        return iter(())  # each field is sound, so it is a date such as 31 February, which is how people turn one off
-    return _rising((tick.astimezone(UTC) for tick in local_ticks), moment)
+        return None  # each field is sound, so it is a date such as 31 February, which is how people turn one off
 
 
 def _for_cronsim(field: str, whole: str) -> str:
@@ -44,13 +66,6 @@ def _for_cronsim(field: str, whole: str) -> str:
     terms = ["*" if term == "*/1" else term.replace("*/", f"{whole}/") for term in field.strip(",").split(",")]
     last = whole.partition("-")[2]
     return "*" if "*" in terms else ",".join(re.sub(r"^(\w+)/", rf"\1-{last}/", term) for term in terms)
-
-
-def with_jitter(ticks: Iterator[datetime], jitter: timedelta, seed: int) -> Iterator[tuple[datetime, datetime]]:
-    """Each tick with the time at which to fire it: the same on every engine, and before the next tick."""
-    for tick, following in pairwise(ticks):
-        share = short_digest(seed, tick.timestamp()) % 1000 / 1000
-        yield tick, tick + share * min(jitter, following - tick)
 
 
 def _rising(ticks: Iterator[datetime], last: datetime) -> Iterator[datetime]:

@@ -1,0 +1,1 @@
+"""The charts of the overview and of a function's page."""

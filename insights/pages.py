@@ -1,0 +1,63 @@
+"""The overview, and the charts on a function's page."""
+
+from typing import Any
+
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_GET
+
+from access.models import Role
+from access.rules import ScopedRequest, requires_role
+from insights.charts.dashboard import Dashboard
+from insights.charts.plots import plot
+from insights.charts.shapes import Chart, format_value
+from runs.filters import FunctionScope
+from runs.lookups import get_function
+from runs.models import Sync
+from runs.pages.scope import scope_choices
+from ui.lists import DEFAULT_LAST, render_list
+
+
+@requires_role(Role.VIEWER)
+@require_GET
+def dashboard(request: ScopedRequest, function_id: int | None = None) -> HttpResponse:
+    environment = request.environment
+    filters = FunctionScope(request.GET, environment, DEFAULT_LAST)
+    function = None if function_id is None else get_function(environment, function_id)
+    if function:
+        filters.fix_function(function)
+
+    def load() -> dict[str, Any]:
+        context: dict[str, Any] = {"failing_syncs": Sync.objects.filter(environment=environment).failing()}
+        if functions := list(filters.matches()):
+            board = Dashboard(filters, functions, function)
+            charts: dict[str, Chart] = {name: getattr(board, name)() for name in board.CHARTS}
+            cards = [
+                (name, chart, None if chart.is_empty else plot(chart, board.axis)) for name, chart in charts.items()
+            ]
+            context |= {"headline": board.headline(), "cards": cards, "window": board.window}
+        return context
+
+    context = {"function": function} if function else scope_choices(environment)
+    return render_list(request, "charts", filters, load, poll_seconds=10, **context)
+
+
+@requires_role(Role.VIEWER)
+@require_GET
+def chart_table(request: ScopedRequest, name: str) -> HttpResponse:
+    """A chart's figures as links, for the keyboard and for screen readers."""
+    if name not in Dashboard.CHARTS:
+        raise Http404(f"There is no chart named {name}.")
+    filters = FunctionScope(request.GET, request.environment, DEFAULT_LAST)
+    functions = list(filters.matches("own"))
+    board = Dashboard(filters, functions, functions[0] if "own" in request.GET and functions else None)
+    chart: Chart = getattr(board, name)()
+    rows = [
+        (
+            label,
+            [(format_value(series.values[period], series.whole.unit), series.hrefs[period]) for series in chart.series],
+        )
+        for period, label in enumerate(board.axis.labels)
+        if any(series.values[period] for series in chart.series)
+    ]
+    return render(request, "charts/_table_view.html", {"chart": chart, "rows": rows[::-1]})
