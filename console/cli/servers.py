@@ -99,7 +99,7 @@ def _serve(chosen: ServerOptions, with_shop: bool) -> None:
         sdk_urls = list(chosen.sdk_url)
         if with_shop:
             shop = stack.enter_context(_listen("127.0.0.1", 0))
-            sdk_urls.append(f"{_url(shop)}/api/inngest")
+            sdk_urls += [f"{_url(shop)}/api/inngest", f"{_url(shop)}/warehouse/api/inngest"]
             roles.append(_shop_role(shop, base_url, chosen))
 
         settings = {
@@ -157,7 +157,7 @@ def _shop_role(listener: socket.socket, base_url: str, chosen: ServerOptions) ->
         "INNGEST_EVENT_KEY": chosen.event_key or "demo",
         "INNGEST_SIGNING_KEY": chosen.signing_key or "00",
         "INNGEST_SERVE_ORIGIN": _url(listener),
-        "INNGEST_SERVE_PATH": "/api/inngest",
+        "INNGEST_SERVE_PATH": "",
     }
     return Role("shop", ("--fd", str(listener.fileno())), (listener.fileno(),), environment)
 

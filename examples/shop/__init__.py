@@ -1,1 +1,1 @@
-"""An example shop, written with the official `inngest` SDK. Nothing in it knows about Stepwell."""
+"""An example shop and its warehouse: two apps, written with the official `inngest` SDK."""

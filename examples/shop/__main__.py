@@ -1,4 +1,4 @@
-"""Serve the shop and, once its functions are synced, send it traffic: INNGEST_DEV=1 python -m shop"""
+"""Serve both apps and, once they are synced, send them traffic: INNGEST_DEV=1 python -m shop"""
 
 import argparse
 import asyncio
@@ -11,11 +11,13 @@ import inngest.fast_api
 import uvicorn
 
 from shop import traffic
-from shop.client import client
-from shop.functions import FUNCTIONS
+from shop.apps import APPS
 
 app = fastapi.FastAPI()
-inngest.fast_api.serve(app, client, FUNCTIONS)
+for path, module in APPS.items():
+    module.client.logger.setLevel(logging.CRITICAL)  # the server shows each failure, with its stack
+    inngest.fast_api.serve(app, module.client, module.FUNCTIONS, serve_path=path)
+unsynced = set(APPS)
 
 
 @app.middleware("http")
@@ -24,8 +26,10 @@ async def open_once_synced(
 ) -> fastapi.Response:
     """An event sent before the server knows the functions would start nothing."""
     response = await call_next(request)
-    if request.method == "PUT" and response.status_code == 200 and not hasattr(app.state, "traffic"):
-        app.state.traffic = asyncio.create_task(traffic.generate())
+    if request.method == "PUT" and response.status_code == 200 and request.url.path in unsynced:
+        unsynced.remove(request.url.path)
+        if not unsynced:
+            app.state.traffic = asyncio.create_task(traffic.generate())
     return response
 
 
@@ -34,7 +38,6 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=8000)
     parser.add_argument("--fd", type=int, help="serve on this open socket instead")
     arguments = parser.parse_args()
-    client.logger.setLevel(logging.CRITICAL)  # the console shows each failure, with its stack
     config = uvicorn.Config(app, port=arguments.port, log_level="warning", timeout_graceful_shutdown=2)
     uvicorn.Server(config).run([socket.socket(fileno=arguments.fd)] if arguments.fd else None)
 

@@ -1,13 +1,12 @@
 """A payment provider that times out now and then, and sometimes has an outage."""
 
-import asyncio
 import random
 import time
 from dataclasses import dataclass
 
+from shop.services import ServiceError, payments
 
-class ProviderUnavailable(Exception):
-    pass
+TIMEOUT_SHARE = 0.06
 
 
 @dataclass
@@ -19,14 +18,14 @@ class Provider:
         self.outage_began_at = time.time()
         self.outage_ends_at = self.outage_began_at + seconds
 
-    async def charge(self, cents: int, ordered_at: float, is_retry: bool) -> dict[str, object]:
-        await asyncio.sleep(random.uniform(0.1, 0.25))
+    async def charge(self, total: float, ordered_at: float, is_retry: bool) -> object:
+        charge = await payments.call({"charge_id": f"ch_{random.getrandbits(48):012x}", "total": total})
         # An outage spares older orders, so that a replay does not run into the next one.
         if self.outage_began_at <= ordered_at and time.time() < self.outage_ends_at:
-            raise ProviderUnavailable("The payment provider answered 503 Service Unavailable")
-        if not is_retry and random.random() < 0.15:
+            raise ServiceError("The payment provider answered 503 Service Unavailable")
+        if not is_retry and random.random() < TIMEOUT_SHARE:
             raise TimeoutError("The payment provider did not answer in time")
-        return {"charge_id": f"ch_{random.getrandbits(48):012x}", "cents": cents}
+        return charge
 
 
 provider = Provider()

@@ -1,4 +1,4 @@
-"""Customers who sign up, buy, subscribe and write reviews, and a provider that goes down about once a minute."""
+"""Customers who sign up, buy, subscribe and write reviews, and a provider that goes down now and then."""
 
 import asyncio
 import itertools
@@ -7,52 +7,55 @@ import random
 
 import inngest
 
-from shop.client import client
+from shop.catalogue import customer, new_order, new_review, new_subscription
+from shop.clock import days
 from shop.provider import provider
+from shop.storefront import client
 
 # Long enough to use up a payment's retries when they are a second apart.
 OUTAGE_SECONDS = 4.5
-SECONDS_BETWEEN_CUSTOMERS = 2
 CUSTOMERS_BETWEEN_OUTAGES = 30
-REVIEWS = (
-    "Arrived a day early and works just as described.",
-    "The handle came loose after a week, but the replacement was quick.",
-    "Good value, though the colour is darker than in the picture.",
-)
+LONGEST_SECONDS_BETWEEN_CUSTOMERS = 60
 
 log = logging.getLogger("shop")
 
 
-async def send(name: str, **data: object) -> None:
+async def send(name: str, data: dict[str, object], after_days: float = 0) -> None:
+    await asyncio.sleep(days(after_days).total_seconds())
     try:
         await client.send(inngest.Event(name=name, data=data))
     except Exception as error:
         log.warning("The shop could not send %s: %s", name, error)
 
 
-async def visit(user_id: int) -> None:
-    user = {"user_id": user_id, "email": f"customer{user_id}@example.com"}
-    items = random.sample(["kettle", "teapot", "mug", "tray", "strainer"], random.randint(1, 3))
-    await send("order/placed", order_id=f"ord_{user_id}", **user, items=items, cents=random.randint(5, 200) * 100)
+async def buy(user_id: int) -> None:
+    order = new_order(user_id)
+    await send("order/placed", order)
     if user_id % 3 == 0:
-        await send("review/posted", **user, text=random.choice(REVIEWS))
+        await send("review/posted", new_review(user_id, order["order_id"]))
+    await send("parcel/collected", {"order_id": order["order_id"]}, after_days=random.uniform(0.6, 1))
+
+
+async def join(user_id: int) -> None:
     if user_id % 2 == 0:
-        await send("user/signed-up", **user)
-        await asyncio.sleep(random.uniform(3, 25))
+        await send("user/signed-up", customer(user_id))
         if random.random() < 0.85:
-            await send("user/confirmed", user_id=user_id)
+            await send("user/confirmed", {"user_id": user_id}, after_days=random.uniform(0.2, 1.8))
     elif user_id % 5 == 0:
-        await send("subscription/started", **user, plan="monthly")
-        await asyncio.sleep(random.uniform(30, 150))
-        await send("subscription/cancelled", user_id=user_id)
+        subscription = new_subscription(user_id)
+        await send("subscription/started", subscription)
+        if random.random() < 0.5:
+            await send("subscription/cancelled", subscription, after_days=random.uniform(2, 20))
 
 
 async def generate() -> None:
-    first_user_id = random.randrange(10_000, 900_000, 10) + 5
+    first_user_id = random.randrange(10_000_000, 90_000_000, 10) + 5
     async with asyncio.TaskGroup() as visits:
         for number in itertools.count():
             if number % CUSTOMERS_BETWEEN_OUTAGES == 0:
                 provider.begin_outage(OUTAGE_SECONDS)
                 await asyncio.sleep(0.01)
-            visits.create_task(visit(first_user_id + number))
-            await asyncio.sleep(SECONDS_BETWEEN_CUSTOMERS if number > 3 else 0.3 * (number + 1))
+            visits.create_task(buy(first_user_id + number))
+            visits.create_task(join(first_user_id + number))
+            # A rush at opening time, which eases to a trickle.
+            await asyncio.sleep(min(0.5 + number**2 / 10, LONGEST_SECONDS_BETWEEN_CUSTOMERS))

@@ -1,3 +1,0 @@
-import inngest
-
-client = inngest.Inngest(app_id="shop")
