@@ -26,6 +26,7 @@ class EngineFunction:
     flow: FlowOptions
     gates: GateRules
     is_archived: bool
+    is_served: bool
     dialect: Dialect
 
     @classmethod
@@ -38,11 +39,12 @@ class EngineFunction:
             slug=function.slug,
             url=URL(config.url).update_query(stepId="step"),
             max_attempts=config.max_attempts,
-            triggers=[] if function.archived_at else config.triggers or [],
+            triggers=[] if function.archived_at or not app.is_served else config.triggers or [],
             cancel_rules=config.cancel or [],
             flow=config,
             gates=GateRules(function.id, app.environment_id, config),
             is_archived=function.archived_at is not None,
+            is_served=app.is_served,
             dialect=dialect_of(app.sdk),
         )
 

@@ -30,6 +30,8 @@ class EngineControl(Control):
     def why_not(self, action: str, function: Function) -> str | None:
         if function.archived_at and action != "cancel":
             return f"The app {function.app.name} no longer has the function {function.key}."
+        if not function.app.is_served and action != "cancel":
+            return f"The app {function.app.name} is sample data here. It runs in `stepwell demo`."
         return None
 
     def backlog(self, environment: Environment) -> dict[int, int]:

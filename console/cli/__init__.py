@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from console.cli.seed import seed
 from console.cli.servers import demo, dev
 from console.cli.terminal import runs, send
 from console.postgres import PostgresError
@@ -17,7 +18,7 @@ class _Group(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=_Group, commands=[dev, demo, runs, send])
+@click.group(cls=_Group, commands=[dev, demo, runs, seed, send])
 @click.version_option(package_name="stepwell")
 def main() -> None:
     """A self-hosted console and engine for durable functions."""

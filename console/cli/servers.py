@@ -9,14 +9,19 @@ import time
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import click
 
 from console import postgres
 from console.cli.options import database_options, option, options
+from console.cli.seed import fill_demo
+from console.samples.example import shop_apps
 from console.supervisor import Role, Supervisor
+
+if TYPE_CHECKING:
+    from access.models import Environment
 
 _SECONDS_TO_START = 120
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -99,7 +104,7 @@ def _serve(chosen: ServerOptions, with_shop: bool) -> None:
         sdk_urls = list(chosen.sdk_url)
         if with_shop:
             shop = stack.enter_context(_listen("127.0.0.1", 0))
-            sdk_urls += [f"{_url(shop)}/api/inngest", f"{_url(shop)}/warehouse/api/inngest"]
+            sdk_urls += [f"{_url(shop)}{path}" for path in shop_apps()]
             roles.append(_shop_role(shop, base_url, chosen))
 
         settings = {
@@ -111,7 +116,9 @@ def _serve(chosen: ServerOptions, with_shop: bool) -> None:
             "secret_key": secret_key(data_dir),
         }
         stack.enter_context(django_on(embedded.url if embedded else chosen.database_url or "", **settings))
-        _prepare_environment(chosen)
+        environment = _prepare_environment(chosen)
+        if with_shop:
+            fill_demo(environment, _url(shop))
         supervisor = stack.enter_context(Supervisor(roles, data_dir if data_dir.is_dir() else Path("/")))
         _wait_until_ready(listener, supervisor)
         click.echo(_welcome(base_url, data_dir, chosen, with_shop))
@@ -157,12 +164,11 @@ def _shop_role(listener: socket.socket, base_url: str, chosen: ServerOptions) ->
         "INNGEST_EVENT_KEY": chosen.event_key or "demo",
         "INNGEST_SIGNING_KEY": chosen.signing_key or "00",
         "INNGEST_SERVE_ORIGIN": _url(listener),
-        "INNGEST_SERVE_PATH": "",
     }
     return Role("shop", ("--fd", str(listener.fileno())), (listener.fileno(),), environment)
 
 
-def _prepare_environment(chosen: ServerOptions) -> None:
+def _prepare_environment(chosen: ServerOptions) -> "Environment":
     from django.conf import settings
 
     from access.keys import parse_signing_key, use_option_keys
@@ -177,6 +183,7 @@ def _prepare_environment(chosen: ServerOptions) -> None:
     environment, _ = Environment.objects.get_or_create(name=settings.DEFAULT_ENVIRONMENT)
     use_option_keys(environment, chosen.event_key, chosen.signing_key)
     Heartbeat.objects.all().delete()  # so that /health speaks for this start and not the last
+    return environment
 
 
 def _wait_until_ready(listener: socket.socket, supervisor: Supervisor) -> None:

@@ -17,6 +17,7 @@ from events.store import StoredEvent
 
 _LOST = Error.of("AttemptLost", "The engine stopped before the app answered, so the outcome is unknown.")
 _SIGNAL_TAKEN = Error.of("SignalConflict", "Another step already waits for this signal.")
+_UNSERVED = "This sample run was due to go on, but its app runs only in `stepwell demo`."
 _TIMED_OUT = "Timed out waiting for the invoked function to end."
 # The Elixir SDK knows this error only if it has all three fields.
 _INVOKE_TIMEOUT = Error.reported(
@@ -38,8 +39,10 @@ class Child(NamedTuple):
 def clear_to_call(run: RunState, job: Job, now: datetime) -> None:
     """Before each call. It may end the run, or send the job back to its gates."""
     function, timeouts = run.function, run.function.flow.timeouts
+    if not function.is_served:
+        run.changes.ending = Ending(run.id, "cancelled", cancel_reason=_UNSERVED)
     # The router keeps these deadlines too, but it may be behind.
-    if timeouts and timeouts.start and not run.started_at and now > run.due_at + timeouts.start:
+    elif timeouts and timeouts.start and not run.started_at and now > run.due_at + timeouts.start:
         run.changes.ending = Ending.timed_out(run.id, START_TIMEOUT)
     elif timeouts and timeouts.finish and run.started_at and now > run.started_at + timeouts.finish:
         run.changes.ending = Ending.timed_out(run.id, FINISH_TIMEOUT)

@@ -44,6 +44,7 @@ def _store(environment_id: int, run_ids: Sequence[str], heard: Collection[str], 
     statuses = [status for status in Status.values if FINISHED in heard or _NAME_BY_STATUS.get(status) in heard]
     for start in range(0, len(run_ids), _RUNS_AT_ONCE):
         runs = Run.objects.filter(id__in=run_ids[start : start + _RUNS_AT_ONCE], status__in=statuses)
+        runs = runs.filter(is_sample=False)  # made-up runs must start none of the user's functions
         ended = list(runs.order_by("ended_at").only("function", "event", "more_event_ids", "status", "output", "error"))
         stored = load_events({event_id for run in ended for event_id in run.event_ids})
         events = []

@@ -13,7 +13,7 @@ from db.thread import DatabaseThread
 from engine.loops import persist
 from engine.syncing.attempts import SyncAttempt
 from engine.syncing.history import serve_url
-from runs.models import App, Source, Sync
+from runs.models import App, Sync
 
 _SECONDS_WHEN_SYNCED, _SECONDS_WHEN_AWAITED, _LONGEST_SECONDS = 5, 1, 30
 
@@ -64,7 +64,7 @@ class Poller:
 def due_urls() -> set[str]:
     """Of the apps that still have functions. Read from the history, so that anyone's attempt counts."""
     environment = {"environment__name": settings.DEFAULT_ENVIRONMENT}
-    urls = {serve_url(app.url) for app in App.objects.filter(source=Source.ENGINE, **environment).with_functions()}
+    urls = {serve_url(app.url) for app in App.objects.filter(**environment).with_functions() if app.can_sync}
     latest = Sync.objects.filter(url__in=urls, **environment).newest_per_url().annotate(age=Now() - F("checked_at"))
     return urls - {sync.url for sync in latest if sync.age < _pause_after(sync)}
 

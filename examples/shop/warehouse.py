@@ -37,7 +37,9 @@ async def ship_parcel(ctx: inngest.Context) -> object:
 async def fulfil_order(ctx: inngest.Context) -> object:
     order = ctx.event.data
     items = order.get("items", [])
-    await ctx.group.parallel(tuple(partial(ctx.step.run, f"pick-{item}", robots.call, {"item": item}) for item in items))
+    await ctx.group.parallel(
+        tuple(partial(ctx.step.run, f"pick-{item}", robots.call, {"item": item}) for item in items)
+    )
     await ctx.step.run("pack", robots.call, {"grams": 350 * len(items)})
     label = await ctx.step.invoke("ship", function=ship_parcel, data={"order_id": order.get("order_id")})
     collection = await ctx.step.wait_for_event(

@@ -27,6 +27,8 @@ class AppQuerySet(models.QuerySet["App"]):
 
 
 class App(models.Model):
+    SAMPLE_SCHEME = "sample"  # of the URL of an app that has only sample history, and runs nowhere
+
     id = models.AutoField(primary_key=True)
     environment = models.ForeignKey(Environment, models.PROTECT, related_name="apps")
     source = models.TextField(choices=Source)
@@ -41,8 +43,12 @@ class App(models.Model):
         constraints = [models.UniqueConstraint(fields=["environment", "source", "name"], name="app_name")]
 
     @property
+    def is_served(self) -> bool:
+        return not self.url.startswith(f"{self.SAMPLE_SCHEME}:")
+
+    @property
     def can_sync(self) -> bool:
-        return self.source == Source.ENGINE
+        return self.source == Source.ENGINE and self.is_served
 
 
 class FunctionQuerySet(models.QuerySet["Function"]):

@@ -1,0 +1,68 @@
+"""`stepwell seed`, and the sample history of `stepwell demo`."""
+
+import signal
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from console.cli.options import option
+from console.cli.target import open_environment, target_options
+
+if TYPE_CHECKING:
+    from access.models import Environment
+    from console.samples.seeding import Seeding
+
+_MOST_RUNS = 100_000_000
+_DEMO_RUNS = 15_000  # in 30 days
+
+
+def _check_count(_context: click.Context, _option: click.Parameter, text: str) -> int:
+    digits = text.replace(",", "").replace("_", "")
+    if not (digits.isdecimal() and len(digits) < 20 and 1 <= int(digits) <= _MOST_RUNS):
+        raise click.BadParameter(f'"{text}" is not a whole number from 1 to {_MOST_RUNS:,}.')
+    return int(digits)
+
+
+@click.command()
+@option("--runs", default="20000", metavar="N", callback=_check_count, help="How many runs to add.")
+@target_options
+def seed(runs: int, **target: Any) -> None:
+    """Add sample history: runs of an example shop over the last 30 days."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with open_environment(**target, create=True) as environment:
+        from console.samples.apps import NameTaken
+        from console.samples.seeding import Seeding
+
+        try:
+            seeding = Seeding(environment)
+        except NameTaken as error:
+            raise click.ClickException(str(error)) from None
+        try:
+            _add(seeding, runs)
+        except KeyboardInterrupt:
+            raise click.ClickException(f"Stopped. {seeding.added:,} whole runs were added, oldest first.") from None
+        click.echo(f"Added {runs:,} sample run{'s' * (runs != 1)} to the environment {environment.name}.")
+
+
+def fill_demo(environment: "Environment", shop_origin: str) -> None:
+    """30 days at the first start, and at a later one the time since the last."""
+    from console.samples.seeding import Seeding
+
+    seeding = Seeding(environment, shop_origin)
+    if runs := round(_DEMO_RUNS * seeding.narrow_to_gap()):
+        _add(seeding, runs)
+
+
+def _add(seeding: "Seeding", runs: int) -> None:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeRemainingColumn
+
+    from console.samples.seeding import tidy_tables
+
+    console = Console(stderr=True)
+    columns = ("{task.description}", BarColumn(), "{task.completed:,} of {task.total:,} runs", TimeRemainingColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("Adding sample history", total=runs)
+        seeding.add(runs, lambda added: progress.update(task, completed=added))
+        progress.update(task, description="Updating statistics")
+        tidy_tables()

@@ -1,0 +1,101 @@
+"""Adds sample history to an environment, a chunk at a time and oldest first."""
+
+import random
+from collections import deque
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from itertools import takewhile
+
+from django.db import connection, transaction
+from django.db.models import Max
+
+from access.models import Environment
+from console.samples.apps import SampleFunction, install_apps
+from console.samples.backlog import Backlog
+from console.samples.customers import Customers
+from console.samples.example import shop_on
+from console.samples.network import Network
+from console.samples.rows import Chunk
+from console.samples.stage import Stage
+from console.samples.timeline import Timeline
+from engine.cron import ticks_after
+from engine.sql import sql
+from runs.models import Run, Tick
+from runs.rollups.backlog import record_backlog
+from runs.rollups.compaction import compact
+
+_RUNS_PER_CHUNK = 5_000
+_CRON_SHARE = 0.2  # at most, or a small history would be nothing but ticks
+_FIRST_USER_ID = 1_000
+_RUNS_PER_REGULAR = 40
+_TABLES = ("events_event", "runs_outcome", "runs_run", "runs_attempt", "runs_rollup", "engine_job", "engine_wait")
+
+
+class Seeding:
+    def __init__(self, environment: Environment, origin: str | None = None) -> None:
+        """`origin` is where the example is served, if it is."""
+        self._environment, self._timeline = environment, Timeline(sql.run("read_clock")[0][0])
+        self._functions = install_apps(environment, self._timeline, origin)
+        self._since = self._timeline.start
+        self.added = 0
+
+    def narrow_to_gap(self) -> float:
+        """Add nothing before the example's latest run. Returns the share of a whole history that is left to fill."""
+        for function in self._functions:
+            latest = Run.objects.filter(function=function.engine.id).aggregate(at=Max("queued_at"))["at"]
+            self._since = max(self._since, latest or self._since)
+        return 1 - self._timeline.share_by(self._since)
+
+    def add(self, runs: int, on_progress: Callable[[int], None] = lambda added: None) -> None:
+        backlog = Backlog(self._since, self._timeline.now)
+        for chunk, played_until in self._play(runs):
+            backlog.count(chunk.runs)
+            with transaction.atomic():
+                chunk.save()
+                record_backlog(self._environment, backlog.take_until(played_until))
+                Environment.objects.filter(id=self._environment.id).update(seeded_at=self._timeline.now)
+            self.added += len(chunk.runs)
+            compact()
+            on_progress(self.added)
+
+    def _play(self, runs: int) -> Iterator[tuple[Chunk, datetime]]:
+        timeline, network = self._timeline, Network(self._timeline.incidents)
+        stage, ticks = Stage(self._functions, timeline, network), self._ticks(int(runs * _CRON_SHARE))
+        # No run brings in two customers, so each seeding's ids begin beyond the last one's.
+        first_id = _FIRST_USER_ID + 2 * self._environment.runs.filter(is_sample=True).count()
+        customers = Customers(stage, first_id, regulars=runs // _RUNS_PER_REGULAR + 1)
+        wanted, made, first_share = runs - len(ticks), 0, timeline.share_by(self._since)
+        with shop_on(network.request):
+            while made < wanted:
+                moment = timeline.moment_at(first_share + (1 - first_share) * (made + random.random()) / wanted)
+                while ticks and ticks[0][0] <= moment:
+                    _fire(stage, *ticks.popleft())
+                before = len(stage.chunk.runs)
+                customers.visit(moment, wanted - made)
+                made += len(stage.chunk.runs) - before
+                if len(stage.chunk.runs) >= _RUNS_PER_CHUNK:
+                    yield stage.take_chunk(), moment
+            for tick in ticks:
+                _fire(stage, *tick)
+        yield stage.take_chunk(), timeline.now
+
+    def _ticks(self, most: int) -> deque[tuple[datetime, SampleFunction, str]]:
+        """The latest ones that are not recorded yet."""
+        ticks = []
+        for function in self._functions:
+            recorded = Tick.objects.filter(function=function.engine.id, due_at__gt=self._since)
+            known = set(recorded.values_list("due_at", flat=True))
+            for cron in filter(None, (trigger.cron for trigger in function.triggers)):
+                due = takewhile(lambda at: at < self._timeline.now, ticks_after(cron, self._since))
+                ticks += [(at, function, cron) for at in due if at not in known]
+        return deque(sorted(ticks, key=lambda tick: tick[0]), maxlen=most)
+
+
+def tidy_tables() -> None:
+    """So that the first queries are planned for the new size, and can be answered from the indexes."""
+    with connection.cursor() as cursor:
+        cursor.execute(f"VACUUM (ANALYZE, TRUNCATE false) {', '.join(_TABLES)}")
+
+
+def _fire(stage: Stage, due_at: datetime, function: SampleFunction, cron: str) -> None:
+    stage.tick(function, cron, due_at)
