@@ -1,5 +1,6 @@
 """`stepwell seed`, and the sample history of `stepwell demo`."""
 
+import logging
 import signal
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,7 @@ def seed(runs: int, **target: Any) -> None:
         from console.samples.apps import NameTaken
         from console.samples.seeding import Seeding
 
+        logging.getLogger("engine").setLevel(logging.WARNING)  # registering the sample apps is no sync to announce
         try:
             seeding = Seeding(environment)
         except NameTaken as error:

@@ -1,8 +1,12 @@
 """Adds sample history to an environment, a chunk at a time and oldest first."""
 
+import gc
 import random
-from collections import deque
+import sys
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from datetime import datetime
 from itertools import takewhile
 
@@ -47,16 +51,28 @@ class Seeding:
         return 1 - self._timeline.share_by(self._since)
 
     def add(self, runs: int, on_progress: Callable[[int], None] = lambda added: None) -> None:
+        """Each chunk is saved while the next is played. An interruption lets the one being saved finish."""
         backlog = Backlog(self._since, self._timeline.now)
-        for chunk, played_until in self._play(runs):
-            backlog.count(chunk.runs)
-            with transaction.atomic():
-                chunk.save()
-                record_backlog(self._environment, backlog.take_until(played_until))
-                Environment.objects.filter(id=self._environment.id).update(seeded_at=self._timeline.now)
-            self.added += len(chunk.runs)
-            compact()
-            on_progress(self.added)
+        with _tuned_interpreter(), ThreadPoolExecutor(1) as writer:
+            saving = None
+            for chunk, played_until in self._play(runs):
+                backlog.count(chunk.runs)
+                if saving:
+                    saving.result()
+                    on_progress(self.added)
+                saving = writer.submit(self._save, chunk, backlog.take_until(played_until))
+                compact()
+            if saving:
+                saving.result()
+        compact()
+        on_progress(self.added)
+
+    def _save(self, chunk: Chunk, backlog: list[tuple[datetime, Counter[int]]]) -> None:
+        with closing(connection), transaction.atomic():
+            chunk.save()
+            record_backlog(self._environment, backlog)
+            Environment.objects.filter(id=self._environment.id).update(seeded_at=self._timeline.now)
+        self.added += len(chunk.runs)
 
     def _play(self, runs: int) -> Iterator[tuple[Chunk, datetime]]:
         timeline, network = self._timeline, Network(self._timeline.incidents)
@@ -95,6 +111,19 @@ def tidy_tables() -> None:
     """So that the first queries are planned for the new size, and can be answered from the indexes."""
     with connection.cursor() as cursor:
         cursor.execute(f"VACUUM (ANALYZE, TRUNCATE false) {', '.join(_TABLES)}")
+
+
+@contextmanager
+def _tuned_interpreter() -> Iterator[None]:
+    """Or the writer would wait 5 ms for its turn after every buffer, and the collector keep walking the chunk."""
+    interval, thresholds = sys.getswitchinterval(), gc.get_threshold()
+    sys.setswitchinterval(0.0002)
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval)
+        gc.set_threshold(*thresholds)
 
 
 def _fire(stage: Stage, due_at: datetime, function: SampleFunction, cron: str) -> None:

@@ -50,8 +50,8 @@ class Timeline:
         self.now, self.start = now, now - LENGTH
         today = now.replace(hour=0, minute=0, second=0, microsecond=0)
         slots = [day + hour * HOUR for day in (today - DAY, today) for hour in _DEPLOY_HOURS]
-        broken_at = max(slot for slot in slots if slot <= now - 3 * HOUR)
-        outage = 1.6 * HOUR
+        broken_at = max(slot for slot in slots if slot <= now - 3.5 * HOUR)
+        outage = 2.4 * HOUR
 
         def ago(days: int, hour: float) -> datetime:
             return today - days * DAY + hour * HOUR

@@ -5,11 +5,16 @@ from playwright.sync_api import expect
 from tests.support.server import Server
 from tests.support.waiting import wait_for
 
+FAILED_PAYMENTS = {"function": "process-payment", "status": "failed", "last": "2m"}
+
 
 def test_find_a_failed_payment_read_its_error_and_replay_it(page, check_looks, data_dir):
     with Server("demo", "--data-dir", data_dir) as server:
-        page.goto(server.url)
-        page.get_by_role("row", name="Process payment").locator(".rate").click(timeout=90_000)
+        wait_for(
+            lambda: [run for run in server.get("runs", **FAILED_PAYMENTS)["items"] if "503" in run["error_message"]], 90
+        )
+        page.goto(f"{server.url}/env/dev/functions/")
+        page.get_by_role("row", name="Process payment").locator(".rate").click()
         check_looks()
         page.get_by_role("link", name="Process payment").first.click()
 
