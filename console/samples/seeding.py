@@ -40,19 +40,19 @@ class Seeding:
         """`origin` is where the example is served, if it is."""
         self._environment, self._timeline = environment, Timeline(sql.run("read_clock")[0][0])
         self._functions = install_apps(environment, self._timeline, origin)
-        self._since = self._timeline.start
+        self.since = self._timeline.start
         self.added = 0
 
     def narrow_to_gap(self) -> float:
         """Add nothing before the example's latest run. Returns the share of a whole history that is left to fill."""
         for function in self._functions:
             latest = Run.objects.filter(function=function.engine.id).aggregate(at=Max("queued_at"))["at"]
-            self._since = max(self._since, latest or self._since)
-        return 1 - self._timeline.share_by(self._since)
+            self.since = max(self.since, latest or self.since)
+        return 1 - self._timeline.share_by(self.since)
 
     def add(self, runs: int, on_progress: Callable[[int], None] = lambda added: None) -> None:
         """Each chunk is saved while the next is played. An interruption lets the one being saved finish."""
-        backlog = Backlog(self._since, self._timeline.now)
+        backlog = Backlog(self.since, self._timeline.now)
         with _tuned_interpreter(), ThreadPoolExecutor(1) as writer:
             saving = None
             for chunk, played_until in self._play(runs):
@@ -80,7 +80,7 @@ class Seeding:
         # No run brings in two customers, so each seeding's ids begin beyond the last one's.
         first_id = _FIRST_USER_ID + 2 * self._environment.runs.filter(is_sample=True).count()
         customers = Customers(stage, first_id, regulars=runs // _RUNS_PER_REGULAR + 1)
-        wanted, made, first_share = runs - len(ticks), 0, timeline.share_by(self._since)
+        wanted, made, first_share = runs - len(ticks), 0, timeline.share_by(self.since)
         with shop_on(network.request):
             while made < wanted:
                 moment = timeline.moment_at(first_share + (1 - first_share) * (made + random.random()) / wanted)
@@ -99,10 +99,10 @@ class Seeding:
         """The latest ones that are not recorded yet."""
         ticks = []
         for function in self._functions:
-            recorded = Tick.objects.filter(function=function.engine.id, due_at__gt=self._since)
+            recorded = Tick.objects.filter(function=function.engine.id, due_at__gt=self.since)
             known = set(recorded.values_list("due_at", flat=True))
             for cron in filter(None, (trigger.cron for trigger in function.triggers)):
-                due = takewhile(lambda at: at < self._timeline.now, ticks_after(cron, self._since))
+                due = takewhile(lambda at: at < self._timeline.now, ticks_after(cron, self.since))
                 ticks += [(at, function, cron) for at in due if at not in known]
         return deque(sorted(ticks, key=lambda tick: tick[0]), maxlen=most)
 
