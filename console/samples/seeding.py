@@ -22,8 +22,8 @@ from console.samples.network import Network
 from console.samples.rows import Chunk
 from console.samples.stage import Stage
 from console.samples.timeline import Timeline
-from engine.cron import ticks_after
 from engine.sql import sql
+from runs.cron import ticks_after
 from runs.models import Run, Tick
 from runs.rollups.backlog import record_backlog
 from runs.rollups.compaction import compact
