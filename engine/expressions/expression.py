@@ -24,10 +24,10 @@ class Expression:
 
     def evaluate(self, event: Any, incoming: Any = None) -> Any:
         """The result as plain JSON: None if missing, an int for a whole double, text for a timestamp or duration."""
-        return _run(self._evaluate_as_json, event, incoming, Budget())
+        return run_program(self._evaluate_as_json, event, incoming, Budget())
 
     def matches(self, event: Any, incoming: Any = None) -> bool:
-        result = _run(self._program, event, incoming, Budget())
+        result = run_program(self._program, event, incoming, Budget())
         if type(result) is not bool and result is not MISSING:
             raise ExpressionError(f"A condition must give true or false (got {kind_of(result)}).")
         return result is True
@@ -38,7 +38,7 @@ class Expression:
         budget = Budget()
         for path, program in self._equalities:
             with suppress(ExpressionError):
-                value = _run(program, event, None, budget)
+                value = run_program(program, event, None, budget)
                 budget.read(value)
                 tokens[path] = token_of(value)
         return tokens
@@ -66,7 +66,7 @@ def tokens_at(incoming: Any, path: Sequence[str]) -> list[str]:
     return [token_of(equal) for equal in ([None, MISSING] if value is None else [or_null(value)])]
 
 
-def _run(program: Program, event: Any, incoming: Any, budget: Budget) -> Any:
+def run_program(program: Program, event: Any, incoming: Any, budget: Budget) -> Any:
     try:
         return program({0: event, 1: MISSING if incoming is None else incoming}, budget)
     except RecursionError:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -54,6 +54,7 @@ class Node:
     children: tuple["Node", ...] = ()
     value: Any = None  # a literal's value, or the name of a variable or function
     place: str = ""
+    span: tuple[int, int] = (0, 0)  # where it stands in the source
 
     def walk(self) -> Iterator["Node"]:
         yield self
@@ -83,7 +84,9 @@ def _parser() -> Any:
     package = find_spec("celpy")
     assert package is not None
     grammar = Path(str(package.origin)).with_name("cel.lark").read_text(encoding="utf-8")
-    return Lark(grammar + _GRAMMAR_FIXES, parser="lalr", start="expr", maybe_placeholders=False)
+    return Lark(
+        grammar + _GRAMMAR_FIXES, parser="lalr", start="expr", maybe_placeholders=False, propagate_positions=True
+    )
 
 
 def _place(token: Any) -> str:
@@ -96,7 +99,10 @@ def _simplify(tree: Any, depth: int) -> Node:
     # Each level of precedence wraps the next, and so do parentheses.
     while len(tree.children) == 1 and hasattr(tree.children[0], "data") and tree.data not in ("list_lit", "map_lit"):
         tree = tree.children[0]
+    return replace(_node(tree, depth), span=(tree.meta.start_pos, tree.meta.end_pos))
 
+
+def _node(tree: Any, depth: int) -> Node:
     def nodes(*trees: Any) -> tuple[Node, ...]:
         return tuple(_simplify(child, depth + 1) for child in trees)
 

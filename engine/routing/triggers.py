@@ -2,20 +2,25 @@
 
 from collections.abc import Sequence
 
-from engine.expressions import ExpressionError, compile_expression
+from engine.expressions import ExpressionError, compile_expression, why_failed, why_false
 from engine.protocol.registration import Trigger
 from events import payloads
 from events.store import StoredEvent
 
+_MOST_EXPLAINED = 3
+
 
 def why_no_match(event: StoredEvent, triggers: Sequence[Trigger]) -> tuple[str, str] | None:
     """The kind and detail of the outcome, unless one of the triggers matches."""
-    verdict = None
+    false, failures = [], []
     for trigger in triggers:
+        if not (source := trigger.expression):
+            return None
         try:
-            if not trigger.expression or compile_expression(trigger.expression).matches(event.value):
+            if compile_expression(source).matches(event.value):
                 return None
-            verdict = verdict or ("filtered_out", f"{trigger.expression} was false")
+            false.append(source)
         except ExpressionError as error:
-            verdict = "expression_error", payloads.storable(f"{trigger.expression}: {error}")
-    return verdict
+            failures.append(why_failed(source, event.value, error))
+    reasons = failures or [why_false(source, event.value) for source in false[:_MOST_EXPLAINED]]
+    return "expression_error" if failures else "filtered_out", payloads.storable("; ".join(reasons[:_MOST_EXPLAINED]))
