@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from django.db.models import DateTimeField, QuerySet
@@ -13,6 +13,9 @@ from django.db.models import DateTimeField, QuerySet
 from ui.filters import InvalidFilter
 
 PAGE_SIZE = 50
+
+_Position = TypeVar("_Position", bound=tuple[Any, ...])
+_STALE = [("cursor", "This is not a cursor that Stepwell gave for this list. Start from the first page.")]
 
 
 @dataclass(frozen=True)
@@ -58,20 +61,37 @@ def page_through(parts: Sequence[Part], cursor: str | None, size: int = PAGE_SIZ
         found += [(part, item) for item in rows[: size + 1 - len(found)]]
         if len(found) > size:
             part, last = found[size - 1]
-            position = msgspec.json.encode((part.order, getattr(last, part.field), last.id))
-            return Page([item for _, item in found[:size]], base64.urlsafe_b64encode(position).decode().rstrip("="))
+            return Page(
+                [item for _, item in found[:size]], write_cursor((part.order, getattr(last, part.field), last.id))
+            )
     return Page([item for _, item in found], None)
+
+
+def write_cursor(position: tuple[object, ...]) -> str:
+    return base64.urlsafe_b64encode(msgspec.json.encode(position)).decode().rstrip("=")
+
+
+def read_cursor(cursor: str, shape: type[_Position]) -> _Position:
+    with suppress(ValueError):
+        position: _Position = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=shape)
+        if all(map(_is_storable, position)):
+            return position
+    raise InvalidFilter(_STALE)
 
 
 def _resume(parts: Sequence[Part], cursor: str) -> tuple[Sequence[Part], tuple[object, str]]:
     """The parts that are left, and the row of the first that was seen last."""
-    with suppress(ValueError):
-        order, value, last_id = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=tuple[str, Any, str])
-        left = parts[[part.order for part in parts].index(order) :]
-        is_time = isinstance(left[0].rows.model._meta.get_field(left[0].field), DateTimeField)
-        value = msgspec.convert(value, datetime if is_time else float)
-        if last_id.isprintable() and (not isinstance(value, datetime) or value.utcoffset() == timedelta(0)):
-            return left, (value, last_id)
-    raise InvalidFilter(
-        [("cursor", "This is not a cursor that Stepwell gave for this list. Start from the first page.")]
+    order, *_ = read_cursor(cursor, tuple[str, Any, str])
+    orders = [part.order for part in parts]
+    if order not in orders:
+        raise InvalidFilter(_STALE)
+    left = parts[orders.index(order) :]
+    is_time = isinstance(left[0].rows.model._meta.get_field(left[0].field), DateTimeField)
+    position = (
+        read_cursor(cursor, tuple[str, datetime, str]) if is_time else read_cursor(cursor, tuple[str, float, str])
     )
+    return left, position[1:]
+
+
+def _is_storable(value: object) -> bool:
+    return value.utcoffset() == timedelta(0) if isinstance(value, datetime) else "\0" not in str(value)
