@@ -9,6 +9,8 @@ from ulid import ULID
 # constraint would lock the referenced row for every insert, and each table lists the indexes that it needs.
 UNCHECKED: dict[str, Any] = {"on_delete": models.DO_NOTHING, "db_constraint": False, "db_index": False}
 
+ID_PATTERN = "[0-9A-HJKMNP-TV-Z]{26}"  # of `new_id`
+
 _Set = TypeVar("_Set", contravariant=True)
 _Get = TypeVar("_Get", covariant=True)
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import lru_cache
 
 from yarl import URL
 
@@ -10,6 +9,7 @@ from engine.flow.rules import GateRules
 from engine.protocol.dialects import Dialect, dialect_of
 from engine.protocol.flow import FlowOptions
 from engine.protocol.registration import CancelRule, Trigger, read_function
+from events.names import patterns_of
 from runs.models import Function, Source
 
 
@@ -67,7 +67,7 @@ class Catalog:
     def listeners(self, environment_id: int, event_name: str) -> dict[int, list[Trigger]]:
         """The functions that listen to this name, each with those of its triggers that do."""
         found = defaultdict(list)
-        for pattern in _patterns(event_name):
+        for pattern in patterns_of(event_name):
             for function_id, trigger in self._triggers.get((environment_id, pattern), ()):
                 found[function_id].append(trigger)
         return found
@@ -82,8 +82,3 @@ class CatalogCache:
         if self._loaded is None or self._loaded.revision != revision:
             self._loaded = Catalog(revision)
         return self._loaded
-
-
-@lru_cache(maxsize=4096)
-def _patterns(name: str) -> list[str]:
-    return [name, *(f"{name[: place + 1]}*" for place, character in enumerate(name) if character in "/.")]

@@ -3,7 +3,7 @@ from django.db import DataError, IntegrityError
 from access.models import Environment
 from db.errors import cause_of
 from events.models import Event
-from events.parsing import parse_typed_event
+from events.parsing import check_name, parse_typed_event
 from events.store import EventRefused, NewEvent, store_events
 
 
@@ -16,6 +16,13 @@ def send_events(events: list[NewEvent]) -> list[str]:
 
 def send_typed_event(environment: Environment, name: str, payload: str, origin: str) -> str:
     return send_events([parse_typed_event(name, payload, environment.id, origin)])[0]
+
+
+def send_again(event: Event, new_id: str) -> str:
+    """A copy without the sender's id. Asking twice with the same `new_id` sends it once."""
+    check_name(event.name)
+    copy = NewEvent(new_id, event.environment_id, event.name, Event.Origin.CONSOLE, event.payload, extras=event.extras)
+    return send_events([copy])[0]
 
 
 def store_requests(requests: list[list[NewEvent]]) -> list[Exception | None]:

@@ -7,9 +7,7 @@ from events.search import events_matching, validate_search
 from ui.filters import RangeFilterSet, unchanged
 
 
-class EventFilter(RangeFilterSet):
-    name = CharFilter(help_text="The event's whole name.")
-    webhook = CharFilter("webhook__label", help_text="The label of the webhook that the event came from.")
+class EventSearchFilter(RangeFilterSet):
     q = CharFilter(
         method=unchanged,
         max_length=1000,
@@ -25,3 +23,8 @@ class EventFilter(RangeFilterSet):
         filtered = filtered.filter(**self.range.lookups("received_at"))
         text = self.form.cleaned_data["q"]
         return events_matching(filtered, text) if text else filtered
+
+
+class EventFilter(EventSearchFilter):
+    name = CharFilter(strip=False, help_text="The event's whole name.")
+    webhook = CharFilter("webhook__label", help_text="The label of the webhook that the event came from.")

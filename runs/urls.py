@@ -1,6 +1,6 @@
 from django.urls import path
 
-from runs.pages import apps, events, function_list, functions, run, run_list
+from runs.pages import apps, event, events, function_list, functions, run, run_list
 
 urlpatterns = [
     path("functions/", function_list.function_list, name="functions"),
@@ -14,6 +14,11 @@ urlpatterns = [
     path("runs/<run_id>/cancel/", run.cancel, name="cancel"),
     path("events/", events.event_list, name="events"),
     path("events/send/", events.send, name="send"),
-    path("events/<event_id>/", events.event_page, name="event"),
+    path("events/names/", events.name_list, name="event-names"),
+    path("events/names/options/", events.name_options, name="event-name-options"),
+    path("events/<event_id>/", event.event_page, name="event"),
+    path("events/<event_id>/preview/", event.preview, name="event-preview"),
+    path("events/<event_id>/send/", event.resend, name="send-again"),
     path("apps/", apps.app_list, name="apps"),
+    path("apps/<int:app_id>/", apps.app_page, name="app"),
 ]

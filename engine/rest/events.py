@@ -9,7 +9,7 @@ from django.views.decorators.http import require_GET
 from access.rules import ScopedRequest, requires_signing_key
 from engine.rest.runs import engine_runs
 from engine.rest.shapes import event_shape, in_utc, respond, run_shape, skipped_shape
-from runs.effects import run_ids_of
+from runs.effects import started_by
 from runs.lookups import get_event
 from runs.models import Outcome
 
@@ -52,6 +52,6 @@ def one_event(request: ScopedRequest, event_id: str) -> HttpResponse:
 @require_GET
 def event_runs(request: ScopedRequest, event_id: str) -> HttpResponse:
     event = get_event(request.environment, event_id)
-    runs = engine_runs(request).filter(id__in=run_ids_of([event.id]))
+    runs = engine_runs(request).filter(started_by([event.id]))
     skipped = event.outcomes.filter(kind=Outcome.Kind.SINGLETON_BUSY).select_related("function__app")
     return respond([*map(run_shape, runs.order_by("queued_at", "id")), *(skipped_shape(event, one) for one in skipped)])

@@ -1,4 +1,4 @@
-"""The buttons of the Apps page."""
+"""The buttons of the Apps pages."""
 
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect
@@ -20,7 +20,8 @@ def sync(request: ScopedRequest, app_id: int | None = None) -> HttpResponse:
         result = sync_now(request.environment, url)
     except InvalidUrl as error:
         return render_apps(request, typed_url=url, problem=str(error))
-    return redirect(reverse("apps", args=[request.environment.name], query={"sync": result.id}))
+    page, arguments = ("app", [app_id]) if app_id and "from_app" in request.POST else ("apps", [])
+    return redirect(reverse(page, args=[request.environment.name, *arguments], query={"sync": result.id}))
 
 
 @requires_role(Role.OPERATOR)

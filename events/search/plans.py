@@ -23,7 +23,9 @@ FEW = 2_000  # matches, whose ids are simply listed
 _MANY = 30_000  # candidates, by the planner's estimate, which are not worth counting
 _SAMPLE = 400  # rows at the head of the list
 _DENSE = 3  # matches in the sample, at which a walk soon fills a page
-_WALKING_COST = 4  # of a row, against one candidate from the index
+# What an event costs in a scan of the table and as a candidate from the index, where a row of a walk costs 1.
+_SCAN_COST, _INDEX_COST = 0.25, 3.0
+_ANYWHERE_FACTOR = 5  # looking through a whole payload, against looking at one path
 
 
 def events_matching(events: EventQuerySet, text: str) -> EventQuerySet:
@@ -43,9 +45,13 @@ def rows_matching(
     if expected < _MANY and len(ids := _first_ids(matches, FEW + 1)) <= FEW:
         return rows.filter(by_event_ids(text_array(ids)))
     walk = by_event(holds)
-    if _estimate(rows) * _WALKING_COST <= expected or _is_dense(rows, newest_first, walk):
+    by_index, by_scan = expected * _INDEX_COST, _estimate(Event.objects.all()) * _SCAN_COST
+    if any(term.path is None for terms in search.readings for term in terms):
+        by_scan *= _ANYWHERE_FACTOR
+    if _estimate(rows) <= min(by_index, by_scan) or _is_dense(rows, newest_first, walk):
         return rows.filter(walk)
-    return rows.filter(by_event_ids(ArraySubquery(matches)))
+    found = matches if by_index < by_scan else Event.objects.filter(holds).values("id")
+    return rows.filter(by_event_ids(ArraySubquery(found)))
 
 
 def _condition(search: Search, of_term: Callable[[Term], Q]) -> Q:

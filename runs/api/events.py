@@ -1,6 +1,6 @@
 """The JSON API's events."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from types import SimpleNamespace
 
 from ninja import Field, Router, Schema
@@ -14,6 +14,7 @@ from events.parsing import parse_events
 from runs.api.parameters import LIMIT, describe_filters, json_body
 from runs.api.schemas import Exact, RunOut
 from runs.effects import effects_of
+from runs.event_volumes import VolumeFilter, Volumes, volumes_by_name
 from runs.lookups import get_event
 from ui.paging import keyset_page
 
@@ -37,19 +38,51 @@ class OutcomeOut(Schema):
     detail: str | None
 
 
+class ResumedOut(Schema):
+    run_id: str
+    step_name: str = Field(alias="name")
+
+
 class EventDetailOut(EventOut):
     external_id: str | None = Field(description="The `id` that the sender gave.")
     ts: int
     data: Exact = Field(alias="payload")
     routed: bool = Field(alias="effects.is_routed", description="False while `outcomes` is not yet known.")
     routing_error: str | None = Field(alias="effects.routing_error")
+    duplicate_of: str | None = Field(alias="effects.original_event_id", description="The event that it repeats.")
     outcomes: list[OutcomeOut] = Field(alias="effects.outcomes")
     runs: list[RunOut] = Field(alias="effects.runs")
+    resumed: list[ResumedOut] = Field(alias="effects.resumed", description="The waits that it ended; 200 at most.")
+    cancelled: list[RunOut] = Field(alias="effects.cancelled", description="The runs that it cancelled; 200 at most.")
 
 
 class EventList(Schema):
     items: list[EventOut]
     next: str | None
+
+
+class ListenerOut(Schema):
+    app_id: str = Field(alias="app.name")
+    function_id: str = Field(alias="key")
+
+
+class VolumeOut(Schema):
+    event_name: str = Field(alias="name")
+    volume: int
+    counts: list[int] = Field(description="The volume in each period, oldest first.")
+    functions: list[ListenerOut] = Field(description="Those that have the name as a trigger now.")
+
+
+class VolumeList(Schema):
+    items: list[VolumeOut] = Field(alias="page.items")
+    next: str | None = Field(alias="page.next")
+    since: datetime = Field(alias="window.since", description="The range that was counted, widened to whole periods.")
+    until: datetime | None = Field(alias="window.until")
+    period_ms: int
+
+    @staticmethod
+    def resolve_period_ms(volumes: Volumes) -> int:
+        return volumes.window.width // timedelta(milliseconds=1)
 
 
 class SentOut(Schema):
@@ -71,6 +104,14 @@ def list_events(request: ScopedRequest, cursor: str = "", limit: int = LIMIT) ->
 def send(request: ScopedRequest) -> object:
     """The body is one event or a list of them, as for the event API."""
     return {"ids": send_events(parse_events(request.body, request.environment.id, Event.Origin.JSON_API))}
+
+
+@router.get("events/names", response=VolumeList, openapi_extra=describe_filters(VolumeFilter))
+def list_volumes(request: ScopedRequest, cursor: str = "", limit: int = LIMIT) -> object:
+    """Volume per name, busiest first."""
+    filters = VolumeFilter(request.GET, request.environment)
+    filters.matches("cursor", "limit")
+    return volumes_by_name(filters, cursor, limit)
 
 
 @router.get("events/{event_id}", response=EventDetailOut)

@@ -1,11 +1,15 @@
+from typing import Any
+
 from django import forms
-from django.http import HttpResponse
+from django.db.models import F, QuerySet
+from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from runs.models import App, Sync
+from runs.models.apps import SyncQuerySet
 from ui.formats import public_url
 from ui.fragments import wants_fragment
 
@@ -19,19 +23,47 @@ def app_list(request: ScopedRequest) -> HttpResponse:
 
 
 def render_apps(request: ScopedRequest, typed_url: str = "", problem: str = "") -> HttpResponse:
-    """`?sync=` names the result of a sync that the person has just asked for."""
     syncs = Sync.objects.filter(environment=request.environment)
     apps = App.objects.filter(environment=request.environment).with_functions().order_by("name")
-    latest = {sync.app_id: sync for sync in syncs.order_by("app", "-checked_at").distinct("app")}
-    result_id = forms.IntegerField(required=False).clean(request.GET.get("sync"))
-    result = syncs.filter(id=result_id).select_related("app").first() if result_id else None
+    latest, history = _latest_by_app(syncs), _history(request, syncs)
+    result = history["result"]
     context = {
+        **history,
         "apps": [(app, latest.get(app.id)) for app in apps],
-        "syncs": syncs.page(request.GET.get("cursor", ""), _SYNCS_SHOWN),
         "failing_syncs": [sync for sync in syncs.failing() if sync != result],
-        "result": result,
         "typed_url": public_url(result.url) if result and result.error else typed_url,
         "problem": problem,
     }
     template = "apps/_content.html" if wants_fragment(request) else "apps/list.html"
     return render(request, template, context, status=400 if problem else 200)
+
+
+@requires_role(Role.VIEWER)
+@require_GET
+def app_page(request: ScopedRequest, app_id: int) -> HttpResponse:
+    app = App.objects.filter(environment=request.environment, id=app_id).first()
+    if app is None:
+        raise Http404(f"There is no app with the id {app_id} in {request.environment.name}.")
+    syncs = Sync.objects.filter(app=app)
+    functions = app.functions.defer("config").order_by(F("archived_at").desc(nulls_first=True), "name")
+    context = {
+        **_history(request, syncs),
+        "app": app,
+        "latest": _latest_by_app(syncs).get(app.id),
+        "functions": functions,
+        "is_live": any(function.archived_at is None for function in functions),
+    }
+    return render(request, "apps/_app.html" if wants_fragment(request) else "apps/detail.html", context)
+
+
+def _latest_by_app(syncs: QuerySet[Sync]) -> dict[int | None, Sync]:
+    return {sync.app_id: sync for sync in syncs.order_by("app", "-checked_at").distinct("app")}
+
+
+def _history(request: ScopedRequest, syncs: SyncQuerySet) -> dict[str, Any]:
+    """`?sync=` names the result of a sync that the person has just asked for. Its URL may serve another app by now."""
+    result_id = forms.IntegerField(required=False).clean(request.GET.get("sync"))
+    return {
+        "syncs": syncs.page(request.GET.get("cursor", ""), _SYNCS_SHOWN),
+        "result": request.environment.syncs.filter(id=result_id).select_related("app").first() if result_id else None,
+    }

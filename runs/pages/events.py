@@ -1,12 +1,11 @@
-"""The event browser. It shows what each event did, so it needs the runs."""
+"""The event browser's lists, and sending an event. They show what each event did, so they need the runs."""
 
 from typing import Any
+from urllib.parse import urlencode
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
 from django.views.decorators.http import require_GET, require_http_methods
-from django_htmx.http import HttpResponseClientRedirect
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
@@ -14,13 +13,14 @@ from events.actions import send_typed_event
 from events.filters import EventFilter
 from events.models import Event
 from events.store import EventRefused
-from runs.effects import effects_of, with_runs
-from runs.lookups import get_event
-from runs.models import Function
+from runs.effects import with_runs
+from runs.event_names import Listeners, names_containing
+from runs.event_volumes import VolumeFilter, volumes_by_name
 from ui.fragments import wants_fragment
 from ui.lists import DEFAULT_LAST, render_list
 from ui.paging import keyset_page
-from ui.responses import json_download
+
+_NAMES_SUGGESTED = 20
 
 
 @requires_role(Role.VIEWER)
@@ -38,17 +38,27 @@ def event_list(request: ScopedRequest) -> HttpResponse:
 
 @requires_role(Role.VIEWER)
 @require_GET
-def event_page(request: ScopedRequest, event_id: str) -> HttpResponse:
-    event = get_event(request.environment, event_id)
-    if "download" in request.GET:
-        return json_download(event.payload, f"{event.id}.json")
-    effects = effects_of(event)
-    if "follow" in request.GET and effects.runs:
-        # An invocation starts exactly one run, which is what the person came to see.
-        url = reverse("run", args=[request.environment.name, effects.runs[0].id])
-        return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
-    template = "events/_effects.html" if wants_fragment(request) else "events/detail.html"
-    return render(request, template, {"event": event, "webhook": event.webhook, "effects": effects})
+def name_list(request: ScopedRequest) -> HttpResponse:
+    filters = VolumeFilter(request.GET, request.environment, DEFAULT_LAST)
+
+    def load() -> dict[str, Any]:
+        events = filters.matches("cursor")
+        volumes = volumes_by_name(filters, request.GET.get("cursor", ""))
+        return {
+            "volumes": volumes,
+            "page": volumes.page,
+            "range_query": urlencode(volumes.window.query()),
+            "any_at_all": bool(volumes.name_count) or events.exists(),
+        }
+
+    return render_list(request, "events/names", filters, load, poll_seconds=5)
+
+
+@requires_role(Role.VIEWER)
+@require_GET
+def name_options(request: ScopedRequest) -> HttpResponse:
+    names = names_containing(request.environment, request.GET.get("name", "").strip(), _NAMES_SUGGESTED)
+    return render(request, "events/_name_options.html", {"names": names})
 
 
 @requires_role(Role.OPERATOR)
@@ -61,8 +71,5 @@ def send(request: ScopedRequest) -> HttpResponse:
             return redirect("event", request.environment.name, event_id)
         except EventRefused as refusal:
             error = str(refusal)
-    triggers = Function.objects.of(request.environment).filter(archived_at=None).values_list("triggers", flat=True)
-    names = {trigger.get("event", "") for own in triggers for trigger in own}
-    known_names = sorted(name for name in names if name and not name.startswith("inngest/"))
-    context = {"name": name, "payload": payload, "error": error, "known_names": known_names}
+    context = {"name": name, "payload": payload, "error": error, "names": Listeners(request.environment).names}
     return render(request, "events/send.html", context, status=400 if error else 200)

@@ -49,5 +49,6 @@ function updateInPlace(results, fresh) {
 }
 
 function update(shown, fresh) {
+  if (shown.querySelector("[aria-expanded=true]")) return;
   if (!shown.isEqualNode(fresh) && !isPressing && !isSelectingIn(shown) && !shown.contains(document.activeElement)) shown.replaceWith(fresh);
 }

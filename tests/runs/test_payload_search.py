@@ -61,8 +61,9 @@ FOUND = {
 }
 PLANS = {
     "listed": {},
-    "walked": {"FEW": -1, "_WALKING_COST": 0},
-    "indexed": {"FEW": -1, "_WALKING_COST": 10**9, "_DENSE": 99},
+    "walked": {"FEW": -1, "_INDEX_COST": 10**9, "_SCAN_COST": 10**9},
+    "indexed": {"FEW": -1, "_INDEX_COST": -1, "_DENSE": 99},
+    "scanned": {"FEW": -1, "_SCAN_COST": -1, "_DENSE": 99},
 }
 
 
