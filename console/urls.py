@@ -17,8 +17,9 @@ urlpatterns = [
     path("env/<slug:environment>/", include("insights.urls")),
     path("env/<slug:environment>/events/webhooks/", include("events.webhooks.urls")),
     path("env/<slug:environment>/apps/", include("engine.syncing.urls")),
+    path("env/<slug:environment>/search/", include("console.search.urls")),
     path("env/<slug:environment>/", include("runs.urls")),
-    re_path(r"^(?:$|(?:functions|runs|events|apps)/)", views.to_default_environment),
+    re_path(r"^(?:$|(?:functions|runs|events|search|apps)/)", views.to_default_environment),
 ]
 
 handler400 = errors.bad_request

@@ -18,7 +18,8 @@ form?.addEventListener("input", ({ target }) => {
 form?.addEventListener("htmx:configRequest", ({ detail: { formData } }) => {
   // A time that has not been edited goes back as it came: its local form may name either of two hours.
   for (const { name, dataset } of form.querySelectorAll("[data-exact]")) if (dataset.exact) formData.set(name, dataset.exact);
-  for (const [name, value] of [...formData]) if (value === "" || (name === "last" && value === "24h")) formData.delete(name);
+  const usual = form.querySelector("[data-usual-last]")?.dataset.usualLast ?? "24h";
+  for (const [name, value] of [...formData]) if (value === "" || (name === "last" && value === usual)) formData.delete(name);
 });
 
 /** Each message comes with the results. Put it under its field, or under the closed menu that holds the field. */

@@ -1,5 +1,7 @@
 import "./controls.js";
+import "./events.js";
 import "./failures.js";
 import "./filters.js";
+import "./finder.js";
 import "./json.js";
 import "./live.js";

@@ -1,0 +1,1 @@
+"""Global search: the box in the top bar, and the page behind it."""
