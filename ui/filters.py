@@ -15,6 +15,7 @@ from django.utils import timezone
 from django_filters import CharFilter, ChoiceFilter, DateTimeFilter, Filter, FilterSet
 
 from ui.formats import format_minute
+from ui.periods import EARLIEST, LATEST
 
 PRESETS = ("1h", "24h", "7d", "30d", "all")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
@@ -50,7 +51,7 @@ class _RangeForm(forms.Form):
     def clean(self) -> None:
         last, since, until = (self.cleaned_data.get(name) for name in _RANGE_FIELDS)
         for name, moment in (("since", since), ("until", until)):
-            if moment and not 1900 <= moment.year <= 9000:  # so that it exists in every time zone
+            if moment and not EARLIEST <= moment <= LATEST:
                 raise forms.ValidationError({name: "Give a time between the years 1900 and 9000."})
         since, until = (moment and moment.astimezone(UTC) for moment in (since, until))
         if last and (since or until):

@@ -8,6 +8,9 @@ from typing import Self
 MINUTE, DAY = timedelta(minutes=1), timedelta(days=1)
 ORIGIN = datetime(1, 1, 1, tzinfo=UTC)  # a Monday, so that weeks begin on one
 
+# The times that a filter takes: each exists in every time zone.
+EARLIEST, LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+
 _WIDTHS = [minutes * MINUTE for minutes in (1, 2, 5, 15, 30, 60, 120, 360, 720)]
 _MOST_PERIODS = 120
 _MOST_IN_A_SPARKLINE = 32
@@ -22,7 +25,8 @@ def ceil_to(moment: datetime, width: timedelta) -> datetime:
 
 
 def range_query(since: datetime, until: datetime | None) -> dict[str, str]:
-    return {name: f"{edge:%Y-%m-%dT%H:%M:%SZ}" for name, edge in (("since", since), ("until", until)) if edge}
+    edges = {"since": max(since, EARLIEST), "until": until and min(until, LATEST)}
+    return {name: f"{edge:%Y-%m-%dT%H:%M:%SZ}" for name, edge in edges.items() if edge}
 
 
 @dataclass(frozen=True)

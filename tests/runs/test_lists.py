@@ -101,6 +101,11 @@ def test_paging_visits_each_run_once_even_when_times_tie(client, history):
         ("since=2026-02-01&until=2026-01-01", "ends before it begins"),
         ("since=0001-01-01T00:00:00%2B14:00", "between the years"),
         ("cursor=WyIyMDI2LTAxLTAxVDAwOjAwOjAwWiIsIlx1MDAwMCJd", "not a cursor"),
+        ("min_duration=5", "with its unit"),
+        ("max_duration=1y", "with its unit"),
+        ("min_duration=999999999d999999999d", "with its unit"),
+        ("sort=worst", 'Unknown value "worst". Choose from newest, oldest, slowest'),
+        ("source=inngest", "Choose from engine"),
         ("cursor=stale", "not a cursor"),
         ("q=%00", "NUL"),
     ],
@@ -138,6 +143,8 @@ def test_markup_stays_text_on_every_page(client, engine):
     run = engine.fail(*engine.answer(*engine.claim(), [errored(MARKUP, error)]), error)
     pages = ["functions/", f"functions/{run.function_id}/invoke/", "runs/", f"runs/?q={MARKUP}", f"runs/{run.id}/"]
     pages += [f"runs/{run.id}/?tab=input", "events/", f"events/{event_id}/", "events/send/", "apps/", f"runs/{MARKUP}/"]
+    pages += ["", f"?app={MARKUP}", f"runs/?{MARKUP}=1", f"runs/?min_duration={MARKUP}", "charts/started/"]
+    pages += [f"functions/{run.function_id}/{tab}" for tab in ("", "runs/", "configuration/", "ticks/")]
     for page in pages:
         text = client.get(f"/env/dev/{page}").text
         assert "<img src=x" not in text, page

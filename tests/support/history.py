@@ -38,11 +38,12 @@ def add_step(run, name, duration_ms=10, status="completed", **fields):
 class RandomHistory:
     def __init__(self, environment, seed):
         self.environment, self.random, self.runs = environment, random.Random(seed), []
+        self.began_at = timezone.now()
         pairs = [("pay", "shop"), ("mail", "shop"), ("mail", "depot")]
         self.functions = [add_function(environment, key, app) for key, app in pairs]
 
     def play(self, moves):
-        choices = [self.arrive] * 5 + [self.retry, self.end, self.cancel_many, self.correct, self.compact]
+        choices = [self.arrive] * 5 + [self.retry, self.end, self.end, self.cancel_many, self.correct, self.compact]
         self.arrive()
         for _ in range(moves):
             self.random.choice(choices)()
@@ -56,7 +57,7 @@ class RandomHistory:
     def arrive(self):
         pick = self.random.choice
         status = pick([*OPEN_STATUSES, "completed", "completed", "completed", "failed", "failed", "cancelled"])
-        run = add_run(pick(self.functions), status, self.age(), self.duration())
+        run = add_run(pick(self.functions), status, age := self.age(), min(self.duration(), age.total_seconds() * 1000))
         self.runs.append(run)
         fields = {"environment": self.environment, "received_at": run.queued_at, "ts": 0, "payload": "{}", "data": {}}
         Event.objects.create(id=new_id(), name=pick("ab"), origin="event_api", **fields)
@@ -67,12 +68,13 @@ class RandomHistory:
         run = self.random.choice(self.runs)
         for attempt in run.attempts.filter(latest=True).order_by("name")[:1]:
             run.attempts.filter(name=attempt.name).update(latest=False, status="failed")
-            began = attempt.started_at + (timezone.now() - attempt.started_at) * self.random.random()
+            began = run.started_at + ((run.ended_at or self.began_at) - run.started_at) * self.random.random()
             add_step(run, attempt.name, self.duration(), number=attempt.number + 1, started_at=began)
 
     def end(self):
-        runs = Run.objects.open().filter(id=self.random.choice(self.runs).id, started_at__isnull=False)
-        runs.update(status="failed", ended_at=timezone.now(), active_ms=self.duration())
+        runs = Run.objects.open().filter(id__in=[run.id for run in self.runs[-3:]], started_at__isnull=False)
+        blamed = self.random.choice([None, *STEP_NAMES])
+        runs.update(status="failed", ended_at=timezone.now(), active_ms=self.duration(), failed_step=blamed)
 
     def cancel_many(self):
         runs = Run.objects.filter(function=self.random.choice(self.functions), status=self.random.choice(OPEN_STATUSES))
