@@ -35,7 +35,7 @@ def dashboard(request: ScopedRequest, function_id: int | None = None) -> HttpRes
             cards = [
                 (name, chart, None if chart.is_empty else plot(chart, board.axis)) for name, chart in charts.items()
             ]
-            context |= {"headline": board.headline(), "cards": cards, "window": board.window}
+            context |= {"headline": board.headline(), "cards": cards, "axis": board.axis}
         return context
 
     context = {"function": function} if function else scope_choices(environment)

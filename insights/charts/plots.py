@@ -13,8 +13,8 @@ Plot = dict[str, Any]
 # Plotly reads tags and `%{…}` in any text, and these entities.
 _AS_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "%": "&#37;", "$": "&#36;"})
 _LONGEST_TEXT = 60
-_DASHES = {"p50": "solid", "p90": "dash", "p99": "dot"}
-_SPREAD_OPACITY = (1, 0.5, 0.22)
+_DASHES = {"p50": "solid", "p90": "5px,2px", "p99": "1.5px,2px"}
+_SPREAD_OPACITY = (1, 0.55, 0.25)
 _TIME_UNITS = (("h", 3_600_000), ("min", 60_000), ("s", 1000))
 _LABEL_ROOM = 0.08  # of the axis, for each line's end label
 

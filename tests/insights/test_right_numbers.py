@@ -69,7 +69,7 @@ def close_to(exact):
 
 def check_dashboard(client, environment, url, query, **scope):
     context = client.get(url, query).context
-    tables, window, headline = Tables(environment, **scope), context["window"], context["headline"]
+    tables, window, headline = Tables(environment, **scope), context["axis"].window, context["headline"]
     charts = {name: chart for name, chart, _ in context["cards"]}
     whole = (window.since, window.until)
 

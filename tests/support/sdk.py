@@ -16,9 +16,9 @@ from tests.support.waiting import wait_for
 
 
 class SdkApp:
-    def __init__(self, server, signing_key=SIGNING_KEY, port=0):
+    def __init__(self, server, signing_key=SIGNING_KEY, port=0, name="app"):
         self.server, self._port = server, port
-        self.id = f"app-{uuid.uuid4().hex[:8]}"
+        self.id = f"{name}-{uuid.uuid4().hex[:8]}"
         self.seen = []
         self._functions, self._web = [], None
         logger = logging.getLogger("sdk")
