@@ -56,15 +56,20 @@ def fill_demo(environment: "Environment", shop_origin: str) -> None:
 
 
 def _add(seeding: "Seeding", runs: int) -> None:
+    from django.db import DatabaseError
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
     from console.samples.seeding import tidy_tables
+    from db.errors import cause_of
 
     console = Console(stderr=True)
     columns = ("{task.description}", BarColumn(), "{task.completed:,} of {task.total:,} runs", TimeRemainingColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Adding sample history", total=runs)
-        seeding.add(runs, lambda added: progress.update(task, completed=added))
-        progress.update(task, description="Updating statistics")
-        tidy_tables()
+        try:
+            seeding.add(runs, lambda added: progress.update(task, completed=added))
+            progress.update(task, description="Updating statistics")
+            tidy_tables()
+        except DatabaseError as error:
+            raise click.ClickException(f"The database failed after {seeding.added:,} runs: {cause_of(error)}") from None

@@ -33,57 +33,58 @@ class SampleFunction(NamedTuple):
 @transaction.atomic
 def install_apps(environment: Environment, timeline: Timeline, origin: str | None = None) -> list[SampleFunction]:
     """`origin` is where the example is served. Without one, an app that is new here is never called or triggered."""
+    apps = {path: (_app_of(environment, module), module) for path, module in shop_apps().items()}
+    _record_deploys(environment, {app.name: (app, module) for app, module in apps.values()}, timeline)
     functions = []
-    for path, module in shop_apps().items():
-        name = module.client.app_id
-        app = environment.apps.filter(source=Source.ENGINE, name=name).first()
-        if app is None or not (origin or app.is_served):
-            app = _register(environment, module, _unserved_url(name), timeline.now)
-        _record_deploys(app, [function.local_id for function in module.FUNCTIONS], timeline)
-        if origin:
-            app = _register(environment, module, f"{origin}{path}", timeline.now)
+    for path, (app, module) in apps.items():
+        if origin or not app.revision:
+            _register(app, module, f"{origin}{path}" if origin else app.url, timeline.now)
         functions += _functions_of(app, module, timeline.start)
     return functions
 
 
-def _unserved_url(name: str) -> str:
+def _sample_url(name: str) -> str:
     return f"{App.SAMPLE_SCHEME}://{name}"
 
 
-def _register(environment: Environment, module: Any, url: str, now: datetime) -> App:
+def _app_of(environment: Environment, module: Any) -> App:
     name = module.client.app_id
-    is_served = url != _unserved_url(name)
-    call_url = url if is_served else f"http://{name}.invalid"
+    return environment.apps.get_or_create(source=Source.ENGINE, name=name, defaults={"url": _sample_url(name)})[0]
+
+
+def _register(app: App, module: Any, url: str, now: datetime) -> None:
+    is_served = url != _sample_url(app.name)
+    call_url = url if is_served else f"http://{app.name}.invalid"
     configs = [function.get_config(call_url).main for function in module.FUNCTIONS]
     body = {
-        "appName": name,
+        "appName": app.name,
         "url": url,
         "sdk": f"py:v{version('inngest')}",
         "functions": [config.model_dump(mode="json", by_alias=True, exclude_none=True) for config in configs],
     }
-    sync, _ = register_app(environment, msgspec.json.encode(body))
-    app = environment.apps.get(source=Source.ENGINE, name=name)
+    sync, has_changed = register_app(app.environment, msgspec.json.encode(body))
+    if has_changed:
+        sync.delete()  # the app has not been asked, so this is no sync to show
     # The sample history has the ticks up to now, which the engine would otherwise record as missed.
     Schedule.objects.filter(function__app=app).delete()
     if is_served:
         for function in app.functions.filter(archived_at=None):
             replace_schedules(function, read_function(function.config).triggers or [], now)
-    elif sync.count == 1:
-        sync.delete()  # nothing was asked just now
-    return app
 
 
-def _record_deploys(app: App, keys: list[str], timeline: Timeline) -> None:
-    url = _unserved_url(app.name)
-    deploys = [deploy for deploy in timeline.deploys if deploy.app == app.name]
-    if latest := app.syncs.filter(url=url).order_by("created_at").last():
-        deploys = [deploy for deploy in deploys if deploy.at > latest.created_at and not deploy.added]
+def _record_deploys(environment: Environment, apps: dict[str, tuple[App, Any]], timeline: Timeline) -> None:
+    recorded = environment.syncs.filter(url__in=map(_sample_url, apps))
+    if latest := recorded.order_by("created_at").last():
+        deploys = [deploy for deploy in timeline.deploys if deploy.at > latest.created_at and not deploy.added]
     else:
-        later = {key for deploy in deploys for key in deploy.added}
-        deploys.insert(0, Deploy(timeline.start - DAY, app.name, tuple(key for key in keys if key not in later)))
-    for at, _, added, error in deploys:
-        fields = {"url": url, "added": added, "error": error, "created_at": at, "checked_at": at}
-        app.syncs.create(environment=app.environment, **fields)
+        later = {key for deploy in timeline.deploys for key in deploy.added}
+        deploys = [
+            Deploy(timeline.start - DAY, name, [one.local_id for one in module.FUNCTIONS if one.local_id not in later])
+            for name, (_, module) in apps.items()
+        ] + timeline.deploys
+    for at, name, added, error in deploys:
+        fields = {"url": _sample_url(name), "added": added, "error": error, "created_at": at, "checked_at": at}
+        environment.syncs.create(app=apps[name][0], **fields)
 
 
 def _functions_of(app: App, module: Any, default_added_at: datetime) -> list[SampleFunction]:
@@ -93,7 +94,7 @@ def _functions_of(app: App, module: Any, default_added_at: datetime) -> list[Sam
             f'The app "{app.name}" does not have the functions of the example, so no samples were added. '
             "Choose another --data-dir or --environment."
         )
-    syncs = app.syncs.filter(url=_unserved_url(app.name))
+    syncs = app.syncs.filter(url=_sample_url(app.name))
     added_at = {key: at for keys, at in syncs.values_list("added", "created_at") for key in keys}
     return [
         SampleFunction(

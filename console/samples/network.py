@@ -31,6 +31,9 @@ _FAULTS: dict[str, tuple[Fault, ...]] = {
         ValueError("The reply is not valid JSON"),
     ),
     "payment provider": (HTTPStatus.BAD_GATEWAY, ConnectionResetError(104, "Connection reset by peer")),
+    "packing station": (HTTPStatus.SERVICE_UNAVAILABLE,),
+    "printer": (HTTPStatus.CONFLICT, BrokenPipeError(32, "Broken pipe")),
+    "scanner": (TimeoutError("The aisle is blocked"),),
     "robot fleet": (HTTPStatus.CONFLICT, TimeoutError("No robot took the task in time")),
 }
 

@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 from itertools import takewhile
 
+import psycopg
 from django.db import connection, transaction
 from django.db.models import Max
 
@@ -29,6 +30,7 @@ from runs.rollups.backlog import record_backlog
 from runs.rollups.compaction import compact
 
 _RUNS_PER_CHUNK = 5_000
+_SEEDING_LOCK = 0x5345_4544
 _CRON_SHARE = 0.2  # at most, or a small history would be nothing but ticks
 _FIRST_USER_ID = 1_000
 _RUNS_PER_REGULAR = 40
@@ -53,7 +55,7 @@ class Seeding:
     def add(self, runs: int, on_progress: Callable[[int], None] = lambda added: None) -> None:
         """Each chunk is saved while the next is played. An interruption lets the one being saved finish."""
         backlog = Backlog(self.since, self._timeline.now)
-        with _tuned_interpreter(), ThreadPoolExecutor(1) as writer:
+        with _one_at_a_time(), _tuned_interpreter(), ThreadPoolExecutor(1) as writer:
             saving = None
             for chunk, played_until in self._play(runs):
                 backlog.count(chunk.runs)
@@ -111,6 +113,14 @@ def tidy_tables() -> None:
     """So that the first queries are planned for the new size, and can be answered from the indexes."""
     with connection.cursor() as cursor:
         cursor.execute(f"VACUUM (ANALYZE, TRUNCATE false) {', '.join(_TABLES)}")
+
+
+@contextmanager
+def _one_at_a_time() -> Iterator[None]:
+    """Two seedings at once would both play the same ticks and the same customers."""
+    with psycopg.connect(**connection.get_connection_params(), autocommit=True) as holder:
+        holder.execute("SELECT pg_advisory_lock(%s)", [_SEEDING_LOCK])
+        yield
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import math
 import random
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from http import HTTPStatus
@@ -15,7 +16,7 @@ LENGTH = 30 * DAY
 _SLICE = timedelta(minutes=10)
 _BY_HOUR = (36, 30, 27, 26, 28, 35, 48, 64, 80, 92, 99, 104, 110, 106, 99, 96, 100, 110, 122, 128, 116, 92, 66, 47)
 _BY_WEEKDAY = (1.08, 1.05, 1.03, 1.0, 0.93, 0.72, 0.8)
-_GROWTH = 1.5  # over the whole length
+_GROWTH = 2.2  # over the whole length
 _DEPLOY_HOURS = (9.3, 14.2, 19.1)  # in UTC
 
 
@@ -39,7 +40,7 @@ class Incident:
 class Deploy(NamedTuple):
     at: datetime
     app: str
-    added: tuple[str, ...] = ()
+    added: Sequence[str] = ()
     error: str = ""
 
 

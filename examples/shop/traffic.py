@@ -13,9 +13,9 @@ from shop.provider import provider
 from shop.storefront import client
 
 # Long enough to use up a payment's retries when they are a second apart.
-OUTAGE_SECONDS = 4.5
-CUSTOMERS_BETWEEN_OUTAGES = 30
-LONGEST_SECONDS_BETWEEN_CUSTOMERS = 60
+OUTAGE_SECONDS = 8
+CUSTOMERS_BETWEEN_OUTAGES = 28
+LONGEST_SECONDS_BETWEEN_CUSTOMERS = 45
 
 log = logging.getLogger("shop")
 
@@ -31,31 +31,31 @@ async def send(name: str, data: dict[str, object], after_days: float = 0) -> Non
 async def buy(user_id: int) -> None:
     order = new_order(user_id)
     await send("order/placed", order)
-    if user_id % 3 == 0:
-        await send("review/posted", new_review(user_id, order["order_id"]))
-    await send("parcel/collected", {"order_id": order["order_id"]}, after_days=random.uniform(0.6, 1))
-
-
-async def join(user_id: int) -> None:
     if user_id % 2 == 0:
-        await send("user/signed-up", customer(user_id))
-        if random.random() < 0.85:
-            await send("user/confirmed", {"user_id": user_id}, after_days=random.uniform(0.2, 1.8))
-    elif user_id % 5 == 0:
-        subscription = new_subscription(user_id)
-        await send("subscription/started", subscription)
-        if random.random() < 0.5:
-            await send("subscription/cancelled", subscription, after_days=random.uniform(2, 20))
+        await send("review/posted", new_review(user_id, order["order_id"]))
+    await send("parcel/collected", {"order_id": order["order_id"]}, after_days=random.uniform(0.7, 1.1))
+
+
+async def sign_up(user_id: int) -> None:
+    await send("user/signed-up", customer(user_id))
+    if random.random() < 0.85:
+        await send("user/confirmed", {"user_id": user_id}, after_days=random.uniform(0.2, 1.8))
+
+
+async def subscribe(user_id: int) -> None:
+    subscription = new_subscription(user_id)
+    await send("subscription/started", subscription)
+    if random.random() < 0.5:
+        await send("subscription/cancelled", subscription, after_days=random.uniform(2, 20))
 
 
 async def generate() -> None:
-    first_user_id = random.randrange(10_000_000, 90_000_000, 10) + 5
+    first_user_id = random.randrange(10_000_000, 90_000_000, 2)
     async with asyncio.TaskGroup() as visits:
-        for number in itertools.count():
+        for number, visit in enumerate(itertools.cycle((buy, sign_up, subscribe, sign_up, buy, sign_up, buy))):
             if number % CUSTOMERS_BETWEEN_OUTAGES == 0:
                 provider.begin_outage(OUTAGE_SECONDS)
                 await asyncio.sleep(0.01)
-            visits.create_task(buy(first_user_id + number))
-            visits.create_task(join(first_user_id + number))
+            visits.create_task(visit(first_user_id + number))
             # A rush at opening time, which eases to a trickle.
-            await asyncio.sleep(min(0.5 + number**2 / 10, LONGEST_SECONDS_BETWEEN_CUSTOMERS))
+            await asyncio.sleep(min(0.5 + number**2 / 2, LONGEST_SECONDS_BETWEEN_CUSTOMERS))

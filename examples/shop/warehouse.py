@@ -6,7 +6,7 @@ from functools import partial
 import inngest
 
 from shop.clock import days
-from shop.services import carrier, database, mailer, robots
+from shop.services import carrier, database, mailer, packer, printer, robots, scanner
 
 SAME_ORDER = "event.data.order_id == async.data.order_id"
 
@@ -24,7 +24,7 @@ async def ship_parcel(ctx: inngest.Context) -> object:
     await ctx.step.run("load-address", database.call, {"order_id": ctx.event.data.get("order_id")})
     await ctx.step.run("get-rates", carrier.call, {"standard": 3.9, "express": 8.5})
     label = await ctx.step.run("buy-label", carrier.call, {"tracking": f"TRK{random.randrange(10**10):010}"})
-    await ctx.step.run("attach-label", robots.call, label)
+    await ctx.step.run("print-label", printer.call, label)
     return label
 
 
@@ -40,7 +40,7 @@ async def fulfil_order(ctx: inngest.Context) -> object:
     await ctx.group.parallel(
         tuple(partial(ctx.step.run, f"pick-{item}", robots.call, {"item": item}) for item in items)
     )
-    await ctx.step.run("pack", robots.call, {"grams": 350 * len(items)})
+    await ctx.step.run("pack", packer.call, {"grams": 350 * len(items)})
     label = await ctx.step.invoke("ship", function=ship_parcel, data={"order_id": order.get("order_id")})
     collection = await ctx.step.wait_for_event(
         "wait-for-collection", event="parcel/collected", if_exp=SAME_ORDER, timeout=days(1)
@@ -57,7 +57,7 @@ async def fulfil_order(ctx: inngest.Context) -> object:
 )
 async def count_stock(ctx: inngest.Context) -> object:
     counts = await ctx.group.parallel(
-        tuple(partial(ctx.step.run, f"count-aisle-{aisle}", robots.call, random.randint(200, 900)) for aisle in "abc")
+        tuple(partial(ctx.step.run, f"count-aisle-{aisle}", scanner.call, random.randint(200, 900)) for aisle in "abc")
     )
     return await ctx.step.run("publish-stock", database.call, {"items": sum(counts)})
 

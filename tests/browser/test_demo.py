@@ -1,5 +1,7 @@
 """The main job, on `stepwell demo`."""
 
+from datetime import UTC, datetime
+
 from playwright.sync_api import expect
 
 from tests.support.server import Server
@@ -9,6 +11,7 @@ FAILED_PAYMENTS = {"function": "process-payment", "status": "failed", "last": "2
 
 
 def test_find_a_failed_payment_read_its_error_and_replay_it(page, check_looks, data_dir):
+    started_at = datetime.now(UTC).isoformat()
     with Server("demo", "--data-dir", data_dir) as server:
         wait_for(
             lambda: [run for run in server.get("runs", **FAILED_PAYMENTS)["items"] if "503" in run["error_message"]], 90
@@ -38,10 +41,13 @@ def test_find_a_failed_payment_read_its_error_and_replay_it(page, check_looks, d
         expect(page.locator("#run-status")).to_have_text("Completed")
         expect(page.get_by_role("row", name="Function code")).to_be_visible()
 
-        for function, status in [
-            ("bill-subscription", "sleeping"),
-            ("sign-up", "waiting"),
-            ("summarise-review", "completed"),
-        ]:
-            wait_for(lambda f=function, s=status: server.get("runs", function=f, status=s)["items"])
+        expect(page.get_by_role("note")).to_contain_text("sample data")
+        (sample,) = server.get("runs", function="ship-parcel", status="failed", last="30d", limit=1)["items"]
+        page.goto(f"{server.url}/env/dev/runs/{sample['run_id']}/")
+        expect(detail.locator(".stack")).to_contain_text("/app/shop/services.py")
+        page.get_by_role("button", name="Replay").click()
+        expect(page.locator("#run-status")).to_have_text("Completed")
+
+        for function in ("bill-subscription", "sign-up", "summarise-review"):
+            wait_for(lambda f=function: server.get("runs", function=f, time="queued", since=started_at)["items"])
         assert "Traceback" not in server.output

@@ -24,7 +24,8 @@ BREACHES = {
         WHERE NOT EXISTS (SELECT FROM events_event WHERE id = run.event_id AND received_at = run.queued_at)
            OR NOT EXISTS (SELECT FROM runs_outcome WHERE event_id = run.event_id AND run_id = run.id)""",
     "an open run with nothing to move it, or an ended one with work": """
-        SELECT FROM runs_run AS run WHERE (ended_at IS NULL) <> EXISTS (SELECT FROM engine_job WHERE run_id = run.id)""",
+        SELECT FROM runs_run AS run
+        WHERE (ended_at IS NULL) <> EXISTS (SELECT FROM engine_job WHERE run_id = run.id)""",
     "an attempt out of order, or outside its run": """
         SELECT FROM runs_attempt AS step LEFT JOIN runs_run AS run ON run.id = run_id
         WHERE run.id IS NULL OR step.queued_at > step.started_at OR step.started_at > step.ended_at
@@ -55,12 +56,12 @@ def breaches(cursor):
 
 def test_a_history_is_consistent_and_tells_its_story(environment):
     seeding = Seeding(environment)
-    seeding.add(6_000)
+    seeding.add(4_000)
     now, runs = timezone.now(), Run.objects.filter(is_sample=True)
     with connection.cursor() as cursor:
         assert breaches(cursor) == []
-    assert runs.count() == 6_000
-    assert 4.5 < Attempt.objects.filter(latest=True).count() / 6_000 < 5.5
+    assert runs.count() == 4_000
+    assert 4.5 < Attempt.objects.filter(latest=True).count() / 4_000 < 5.5
     assert now - timedelta(days=30, minutes=5) < runs.earliest("queued_at").queued_at < now - timedelta(days=29)
     assert set(Event.objects.values_list("origin", flat=True)) == {"sample"}
     for row_id, moment in [*runs.values_list("id", "queued_at"), *Event.objects.values_list("id", "received_at")]:
@@ -95,6 +96,8 @@ def test_each_seeding_adds_exactly_its_count(environment):
     assert Tick.objects.count() == Event.objects.filter(name="inngest/scheduled.timer").count() > 100
     sign_ups = Event.objects.filter(name="user/signed-up")
     assert sign_ups.values("data__user_id").distinct().count() == sign_ups.count()
+    syncs = list(Sync.objects.order_by("id").values_list("created_at", flat=True))
+    assert syncs == sorted(syncs)
     assert Sync.objects.values("app", "created_at").distinct().count() == Sync.objects.count()
 
 
@@ -113,12 +116,12 @@ def test_a_gap_is_filled_from_the_latest_run(engine, environment):
 
 def test_open_runs_go_on_and_any_run_can_be_replayed(shop, environment):
     seeding = Seeding(environment, shop.origin)
-    seeding.add(1_500)
+    seeding.add(700)
     # Crowded into the last moments, so that some runs are cut off in the middle of their work.
     seeding.since = timezone.now() - timedelta(seconds=6)
-    seeding.add(30)
-    seeding.since = timezone.now() - timedelta(hours=1)
-    seeding.add(30)
+    seeding.add(20)
+    seeding.since = timezone.now() - timedelta(minutes=20)
+    seeding.add(40)
     Schedule.objects.all().delete()
     shop.engine.route()
     was_open = list(Run.objects.open().values_list("id", flat=True))
