@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from console.cli.options import option
+from console.cli.signals import STOP_SIGNALS, held_stop_signals
 from console.cli.target import open_environment, target_options
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ def _check_count(_context: click.Context, _option: click.Parameter, text: str) -
 @target_options
 def seed(runs: int, **target: Any) -> None:
     """Add sample history: runs of an example shop over the last 30 days."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in STOP_SIGNALS:
+        signal.signal(stop, signal.default_int_handler)
     with open_environment(**target, create=True) as environment:
         from console.samples.apps import NameTaken
         from console.samples.seeding import Seeding
@@ -68,7 +70,13 @@ def _add(seeding: "Seeding", runs: int) -> None:
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Adding sample history", total=runs)
         try:
-            seeding.add(runs, lambda added: progress.update(task, completed=added))
+            with held_stop_signals() as stop_if_asked:
+
+                def on_progress(added: int) -> None:
+                    progress.update(task, completed=added)
+                    stop_if_asked()
+
+                seeding.add(runs, on_progress)
             progress.update(task, description="Updating statistics")
             tidy_tables()
         except DatabaseError as error:

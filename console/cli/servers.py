@@ -17,6 +17,7 @@ import click
 from console import postgres
 from console.cli.options import database_options, option, options
 from console.cli.seed import fill_demo
+from console.cli.signals import STOP_SIGNALS
 from console.samples.example import shop_apps
 from console.supervisor import Role, Supervisor
 
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from access.models import Environment
 
 _SECONDS_TO_START = 120
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _DEMO_RETRY_INTERVAL = 1.0
 
 
@@ -93,7 +93,7 @@ def demo(**given: Any) -> None:
 def _serve(chosen: ServerOptions, with_shop: bool) -> None:
     from console.startup import django_on, secret_key
 
-    for stop in _STOP_SIGNALS:
+    for stop in STOP_SIGNALS:
         signal.signal(stop, _stop)
     data_dir = chosen.data_dir or postgres.home() / ("demo" if with_shop else "dev")
     with suppress(KeyboardInterrupt), ExitStack() as stack:
@@ -131,7 +131,7 @@ def _serve(chosen: ServerOptions, with_shop: bool) -> None:
 
 def _stop(*_: object) -> None:
     # Once: a second signal must not break into the orderly stop.
-    for stop in _STOP_SIGNALS:
+    for stop in STOP_SIGNALS:
         signal.signal(stop, lambda *_: None)
     raise KeyboardInterrupt
 

@@ -34,9 +34,10 @@ def test_find_a_failed_payment_read_its_error_and_replay_it(page, check_looks, d
         expect(page.locator("#run-status")).to_have_text("Failed")
         expect(page.locator("dt:text('Replayed as') + dd")).to_contain_text("Completed")
 
-        page.get_by_role("link", name="Functions").click()
+        page.get_by_role("link", name="Functions").first.click()
         check_looks()
-        page.get_by_role("link", name="Invoke Daily report").click()
+        page.get_by_role("link", name="Daily report").first.click()
+        page.get_by_role("link", name="Invoke").click()
         page.get_by_role("button", name="Invoke").click()
         expect(page.locator("#run-status")).to_have_text("Completed")
         expect(page.get_by_role("row", name="Function code")).to_be_visible()

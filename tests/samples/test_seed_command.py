@@ -1,6 +1,5 @@
 """`stepwell seed`, as a user runs it."""
 
-import re
 import signal
 import subprocess
 
@@ -32,10 +31,10 @@ def test_ctrl_c_on_a_new_data_directory_leaves_whole_runs(data_dir):
             wait_for(lambda: count_runs(data_dir), 90)
         finally:
             seed.send_signal(signal.SIGINT)
-        said = re.fullmatch(r"Error: Stopped\. ([\d,]+) whole runs were added, oldest first\.\n", seed.stderr.read())
+        said = seed.stderr.read()
     assert postgres.database_url(data_dir) is None
     with postgres.EmbeddedPostgres(data_dir) as server, psycopg.connect(server.url) as database:
-        assert f"{count_runs(data_dir):,}" == said[1]
+        assert said == f"Error: Stopped. {count_runs(data_dir):,} whole runs were added, oldest first.\n"
         assert breaches(database) == []
 
 

@@ -1,0 +1,33 @@
+"""The signals that ask a command to stop."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@contextmanager
+def held_stop_signals() -> Iterator[Callable[[], None]]:
+    """Holds the first one back until the function given is called, so that it breaks into no transaction."""
+    held: list[int] = []
+
+    def restore() -> None:
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)
+
+    def hold(stop: int, _frame: object) -> None:
+        held.append(stop)
+        restore()  # a second one acts at once
+
+    def release() -> None:
+        if held:
+            signal.raise_signal(held.pop())
+
+    handlers = {stop: signal.signal(stop, hold) for stop in STOP_SIGNALS}
+    try:
+        yield release
+    finally:
+        if all(signal.getsignal(stop) is hold for stop in STOP_SIGNALS):  # or their own handler has had its say
+            restore()
+    release()
