@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.utils.html import escape
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import mark_safe
 
-_OPEN_LEVELS = 2
+_TREE_BYTES, _PREVIEW_CHARACTERS = 100_000, 4_000
+_OPEN_LEVELS, _DEEPEST = 2, 200  # browsers flatten elements that are nested much deeper
+_MOST_OPEN_ITEMS = 200
 
 
 class _Number(str):
@@ -18,9 +20,15 @@ class _Members(list[tuple[str, Any]]):
     pass
 
 
-def json_tree(text: str) -> SafeString:
-    value = json.loads(text, object_pairs_hook=_Members, parse_int=_Number, parse_float=_Number)
-    return mark_safe("".join(_node("", value, 0)))
+def view_json(text: str) -> dict[str, Any]:
+    """What the viewer shows: a preview of a large text, and else the text, with its tree if it has one."""
+    if (size := len(text.encode())) > _TREE_BYTES:
+        return {"preview": text[:_PREVIEW_CHARACTERS], "size": size}
+    try:
+        value = json.loads(text, object_pairs_hook=_Members, parse_int=_Number, parse_float=_Number)
+        return {"text": text, "tree": mark_safe("".join(_node("", value, 0)))}
+    except (ValueError, RecursionError):
+        return {"text": text}
 
 
 def _node(label: str, value: Any, depth: int) -> Iterator[str]:
@@ -29,13 +37,16 @@ def _node(label: str, value: Any, depth: int) -> Iterator[str]:
         text = value if isinstance(value, _Number) else _text(value)
         yield f'<div>{label}<span class="json-{kind}">{text}</span></div>'
         return
+    if depth > _DEEPEST:
+        raise RecursionError
     is_object = isinstance(value, _Members)
     opening, closing = "{}" if is_object else "[]"
     if not value:
         yield f"<div>{label}{opening}{closing}</div>"
         return
     size = f"{len(value):,} {'key' if is_object else 'item'}{'s' * (len(value) != 1)}"
-    yield f"<details{' open' * (depth < _OPEN_LEVELS)}><summary>{label}{opening}"
+    is_open = depth < _OPEN_LEVELS and len(value) <= _MOST_OPEN_ITEMS
+    yield f'<details{" open" * is_open}><summary tabindex="-1">{label}{opening}'
     yield f'<span class="json-folded"> {size} {closing}</span></summary><div class="json-children">'
     for item in value:
         key, child = item if is_object else (None, item)

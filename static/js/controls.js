@@ -1,15 +1,17 @@
 // Copy buttons, dialogs, rows that follow their link, and forms that are sent once.
 document.addEventListener("click", async ({ target }) => {
-  const copy = target.closest("[data-copy]");
-  if (copy) {
-    await navigator.clipboard.writeText(copy.closest("[data-copy-scope]").querySelector("[data-copy-source]").textContent);
-    copy.toggleAttribute("data-copied", true);
-    setTimeout(() => copy.removeAttribute("data-copied"), 1200);
-  }
+  const copier = target.closest("[data-copy]");
+  if (copier) await copy(copier, copier.closest("[data-copy-scope]").querySelector("[data-copy-source]").textContent);
   const opener = target.closest("[data-open-dialog]");
   if (opener) openDialog(opener.dataset);
   if (!target.closest("a, button") && getSelection().isCollapsed) target.closest("tr")?.querySelector("[data-row-link]")?.click();
 });
+
+export async function copy(button, text) {
+  await navigator.clipboard.writeText(text);
+  button.toggleAttribute("data-copied", true);
+  setTimeout(() => button.removeAttribute("data-copied"), 1200);
+}
 
 /** The rows of a table share one dialog, so their buttons say where it posts and what it is about. */
 function openDialog({ openDialog: id, action, subject }) {

@@ -18,7 +18,7 @@ from ui.formats import (
     milliseconds_between,
     public_url,
 )
-from ui.json_tree import json_tree
+from ui.json_tree import view_json
 from ui.sparklines import sparkline
 
 register = template.Library()
@@ -26,8 +26,6 @@ register.filter(public_url)
 register.filter(sparkline)
 register.filter("change", format_change)
 
-_TREE_CHARACTERS = 100_000
-_PREVIEW_CHARACTERS = 4_000
 _MISSING = mark_safe(f'<span class="muted">{DASH}</span>')
 _STATUS_ICONS = {
     "queued": "circle-dashed",
@@ -98,6 +96,4 @@ def percent(share: float | None) -> str:
 
 @register.inclusion_tag("components/_json.html")
 def json_viewer(text: str, download_url: str) -> dict[str, Any]:
-    if len(text) > _TREE_CHARACTERS:
-        return {"preview": text[:_PREVIEW_CHARACTERS], "size": len(text.encode()), "download_url": download_url}
-    return {"tree": json_tree(text), "text": text, "download_url": download_url}
+    return {**view_json(text), "download_url": download_url}
