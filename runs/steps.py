@@ -1,13 +1,19 @@
-"""A run's attempts, gathered into steps."""
+"""Reading a run's attempts: whole and gathered into steps, or only as much as the waterfall draws."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import connection, transaction
+from django.db.models import F, FloatField, Func, Value
+from django.db.models.functions import Left
 
-from runs.models import Attempt, Run, RunQuerySet, Status
+from runs.models import Attempt, Run, Status
+from runs.waterfall.timings import Timing
+
+_NAME_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -23,28 +29,46 @@ class Step:
         return self.attempts[0].queued_at or self.attempts[0].started_at
 
 
-def load_run(one: RunQuerySet, with_payloads: bool) -> tuple[Run, list[Step]]:
-    """From one snapshot, so that a run is never shown as open beside the steps that ended it."""
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Reads inside agree with each other, so that a run is never shown as open beside the steps that ended it."""
     is_outermost = not connection.in_atomic_block
     with transaction.atomic(), connection.cursor() as cursor:
         if is_outermost:
             cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        run = one.select_related("function__app").get()
-        attempts = Attempt.objects.filter(run=run)
-        return run, gather_steps(run, attempts if with_payloads else attempts.without_payloads())
+        yield
 
 
-def gather_steps(run: Run, attempts: Iterable[Attempt]) -> list[Step]:
-    """In the order in which they began."""
+def load_steps(run: Run) -> list[Step]:
+    """With their payloads, in the order in which they began."""
     by_key = defaultdict(list)
-    for attempt in sorted(attempts, key=lambda attempt: attempt.number):
+    for attempt in run.attempts.order_by("number"):
         by_key[attempt.step_key].append(attempt)
     steps = [Step(own) for own in by_key.values()]
     return sorted(steps, key=lambda step: (step.began_at or run.queued_at, step.latest.name, step.latest.step_key))
 
 
-def step_to_blame(run: Run, steps: list[Step]) -> Step | None:
+def load_timings(run: Run) -> list[Timing]:
+    offsets = [
+        Func(
+            F(time) - Value(run.queued_at),
+            template="1000 * date_part('epoch', %(expressions)s)",
+            output_field=FloatField(),
+        )
+        for time in ("queued_at", "started_at", "ended_at", "wake_at")
+    ]
+    name = Left("name", _NAME_CHARACTERS)
+    rows = run.attempts.values_list(
+        "step_key", "number", "parent_key", name, "kind", "status", "duration_ms", "child_run_id", *offsets
+    )
+    with connection.cursor() as cursor:  # the ORM would convert each value once more
+        cursor.execute(*rows.query.sql_with_params())
+        return list(map(Timing._make, cursor.fetchall()))
+
+
+def key_to_blame(run: Run) -> str | None:
     """The step whose error failed the run, or is holding it up."""
-    if run.failed_step_key:
-        return next((step for step in steps if step.latest.step_key == run.failed_step_key), None)
-    return next((step for step in steps if step.latest.status == Status.RETRYING), None)
+    if not run.failed_step_key and not run.is_open:
+        return None
+    blamed = {"step_key": run.failed_step_key} if run.failed_step_key else {"status": Status.RETRYING}
+    return run.attempts.filter(**blamed).order_by("queued_at", "step_key").values_list("step_key", flat=True).first()

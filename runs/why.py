@@ -1,35 +1,79 @@
-"""What an open run is waiting for."""
+"""What an open run, or one of its steps, is waiting for."""
 
 import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
 
+from django.db.models import Case, F, Func, IntegerField, Q, When
 from django.utils import timezone
 
+from events import payloads
 from runs.control import control_for
 from runs.models import Attempt, Run, Status
-from runs.steps import Step
 from ui.formats import format_exact
 
-_AWAITED = {
+_SUBJECTS = {
     Attempt.Kind.WAIT.value: "event",
     Attempt.Kind.SIGNAL.value: "signal",
     Attempt.Kind.INVOKE.value: "function",
 }
+_MOST_INPUT_BYTES = 65_536  # an invocation's input holds its whole payload, which is not worth reading for a name
+_CHARACTERS = 2_000
 
 
-def why_open(run: Run, steps: list[Step]) -> str | None:
-    if reason := run.is_open and control_for(run.source).why_held(run):
+@dataclass(frozen=True)
+class Wait:
+    """A step's wait for an event, a signal or an invoked function."""
+
+    subject: str
+    name: str | None
+    condition: str | None
+    deadline: datetime | None
+    is_open: bool
+    timed_out: bool
+
+
+def load_waits(run: Run, step_keys: Iterable[str]) -> dict[str, Wait]:
+    """For those of these steps that wait."""
+    attempts = (
+        run.attempts.filter(step_key__in=step_keys, kind__in=Attempt.WAITS)
+        .without_payloads()
+        .alias(size=Func("input", function="octet_length", output_field=IntegerField()))
+        .annotate(described=Case(When(size__lte=_MOST_INPUT_BYTES, then=F("input"))), no_output=Q(output=None))
+    )
+    return {one.step_key: _wait(one, one.described, one.no_output) for one in attempts.order_by("number")}
+
+
+def why_open(run: Run) -> str | None:
+    if not run.is_open:
+        return None
+    if reason := control_for(run.source).why_held(run):
         return reason
     if run.status == Status.QUEUED and run.scheduled_at:
-        return f"Its event asked it to start at {format_exact(timezone.localtime(run.scheduled_at))}."
-    holding = [step.latest for step in steps if step.latest.status == run.status]
-    timed = [(attempt.wake_at, attempt) for attempt in holding if attempt.wake_at and attempt.is_open]
-    if not timed:
+        return f"Its event asked it to start at {_exactly(run.scheduled_at)}."
+    holding = run.attempts.without_payloads().filter(status=run.status).order_by("wake_at", "step_key").first()
+    if holding is None or holding.wake_at is None:
         return None
-    wake_at, attempt = min(timed, key=lambda pair: pair[0])
-    when = format_exact(timezone.localtime(wake_at))
-    if attempt.kind == Attempt.Kind.SLEEP:
-        return f"{attempt.name} sleeps until {when}."
-    if subject := _AWAITED.get(attempt.kind):
-        described = Attempt.objects.values_list("input", flat=True).get(pk=attempt.pk)
-        return f"{attempt.name} waits for the {subject} {json.loads(described or '{}').get(subject)} until {when}."
-    return f"Attempt {attempt.number} of {attempt.name} failed. The next is due at {when}."
+    when = _exactly(holding.wake_at)
+    if holding.kind == Attempt.Kind.SLEEP:
+        return f"{holding.name} sleeps until {when}."
+    if wait := load_waits(run, [holding.step_key]).get(holding.step_key):
+        return f"{holding.name} waits for the {' '.join(filter(None, [wait.subject, wait.name]))} until {when}."
+    return f"Attempt {holding.number} of {holding.name} failed. The next is due at {when}."
+
+
+def _wait(attempt: Attempt, described: str | None, has_no_output: bool) -> Wait:
+    subject, fields = _SUBJECTS[attempt.kind], json.loads(described or "{}", parse_int=str)
+
+    def text(key: str) -> str | None:
+        value = fields.get(key) if isinstance(fields, dict) else None
+        return payloads.storable(value[:_CHARACTERS]) if isinstance(value, str) else None
+
+    is_late = bool(attempt.wake_at and attempt.ended_at and attempt.ended_at >= attempt.wake_at)
+    timed_out = is_late and has_no_output and attempt.status != Status.CANCELLED
+    return Wait(subject, text(subject), text("if"), attempt.wake_at, attempt.is_open, timed_out)
+
+
+def _exactly(moment: datetime) -> str:
+    return format_exact(timezone.localtime(moment))

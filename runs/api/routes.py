@@ -13,7 +13,7 @@ from runs.api.parameters import LIMIT, describe_filters, json_body
 from runs.figures import list_figures
 from runs.filters import FunctionFilter, RunFilter
 from runs.lookups import named_function, one_run
-from runs.steps import load_run
+from runs.steps import load_steps, snapshot
 from runs.why import why_open
 
 router = Router(auth=VIEWER)
@@ -65,8 +65,9 @@ def cancel(request: ScopedRequest, run_id: str) -> object:
     return describe_run(request.environment, run_id)
 
 
+@snapshot()
 def describe_run(environment: Environment, run_id: str) -> object:
-    run, steps = load_run(one_run(environment, run_id), with_payloads=True)
+    run = one_run(environment, run_id).select_related("function__app").get()
     replay_ids = list(run.replays.order_by("queued_at").values_list("id", flat=True))
-    extras = {"function": run.function, "steps": steps, "why": why_open(run, steps), "replay_ids": replay_ids}
+    extras = {"function": run.function, "steps": load_steps(run), "why": why_open(run), "replay_ids": replay_ids}
     return SimpleNamespace(**vars(run), **extras)

@@ -1,87 +1,152 @@
 """The detail beside the waterfall: which attempt is selected, and what is shown of it."""
 
-import json
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
+from urllib.parse import urlencode
 
-from django.http import Http404, HttpRequest
+from django.http import QueryDict
 
 from events import payloads
-from events.models import Event
-from runs.models import Attempt, Run
-from runs.steps import Step, step_to_blame
+from runs.error_chain import Error, read_chain
+from runs.inputs import EarlierOutputs, earlier_outputs, event_payloads
+from runs.models import Attempt, Run, RunQuerySet
+from runs.steps import Step, key_to_blame
+from runs.why import Wait, load_waits
+from ui.filters import InvalidFilter
+from ui.paging import Page, keyset_page
 
-_ERROR_CHARACTERS = 20_000
+_TABS = ("error", "output", "input", "metadata", "children", "replays")
+
+
+class BadSelection(Exception):
+    """The address names something that this run does not have."""
 
 
 @dataclass(frozen=True)
 class Pane:
-    """The selected attempt, or the run itself."""
+    """A step, one attempt at it, or the run itself. Payloads are read only when they are shown."""
 
-    subject: Attempt | Run
+    run: Run
     step: Step | None
-    chosen_number: int | None  # set when one attempt was asked for, rather than its step
-    tab: str
-    text: str | None  # the JSON under that tab
+    chosen: Attempt | None  # set when one attempt was asked for, rather than its step
+    asked_tab: str
+    cursor: str | None
+
+    @property
+    def subject(self) -> Attempt | Run:
+        return self.chosen or (self.step.latest if self.step else self.run)
 
     @property
     def step_key(self) -> str:
         return self.step.latest.step_key if self.step else ""
 
     @property
+    def number(self) -> int:
+        return self.chosen.number if self.chosen else 0
+
+    @property
+    def query(self) -> str:
+        return urlencode({"step": self.step_key, **({"attempt": self.number} if self.chosen else {})})
+
+    @cached_property
     def tabs(self) -> list[str]:
-        return [
-            "error" if self.subject.error else "output",
-            "input",
-            *(["metadata"] if self.subject.attributes else []),
-        ]
+        subject = self.subject
+        has_error = bool(subject.error_type or subject.error_message or (not subject.is_open and subject.error))
+        offered = {
+            "error": has_error,
+            "output": not has_error or (not subject.is_open and subject.output),
+            "metadata": subject.attributes,
+            **{tab: not self.step and runs.exists() for tab, runs in self._relatives.items()},
+        }
+        return [tab for tab in _TABS if offered.get(tab, True)]
+
+    @property
+    def tab(self) -> str:
+        """A tab that has gone, as Error does when a retry succeeds, gives way to the usual one."""
+        if self.asked_tab in self.tabs:
+            return self.asked_tab
+        return "input" if self.subject.is_open and "error" not in self.tabs else self.tabs[0]
 
     @property
     def version(self) -> int:
-        attempts = [attempt.status for attempt in self.step.attempts] if self.step else []
-        more = [self.subject.attributes, getattr(self.subject, "child_run_id", None)]
-        return zlib.crc32(
-            repr([self.subject.pk, self.subject.status, self.chosen_number, self.tab, attempts, *more]).encode()
+        """Changes with what is shown, so that a live update leaves the reader's unfolding and scrolling alone."""
+        attempts = [(one.status, one.child_run_id) for one in self.step.attempts] if self.step else []
+        related = [(run.id, run.status) for run in self.related.items] if self.related else []
+        state = self.subject.pk, self.subject.status, self.subject.attributes, self.tabs, attempts, related
+        return zlib.crc32(repr(state).encode())
+
+    @cached_property
+    def text(self) -> str | None:
+        """The JSON under the tab."""
+        match self.tab:
+            case "input":
+                return self.arguments or event_payloads(self.run)
+            case "metadata":
+                return payloads.encode(self.subject.attributes)
+            case "error":
+                return self.subject.error
+            case "output":
+                return self.subject.output
+        return None
+
+    @property
+    def arguments(self) -> str | None:
+        return self.subject.input if isinstance(self.subject, Attempt) else None
+
+    @cached_property
+    def earlier(self) -> EarlierOutputs | None:
+        began_at = self.step and self.step.began_at
+        return earlier_outputs(self.run, self.step_key, began_at) if began_at else None
+
+    @property
+    def errors(self) -> list[Error]:
+        subject = self.subject
+        return (
+            read_chain(subject.error)
+            if subject.error
+            else [Error(subject.error_type or "", subject.error_message or "")]
         )
 
     @cached_property
-    def error(self) -> dict[str, str]:
-        fields = json.loads(self.subject.error or "{}")
-        parts = {name: fields.get(name) for name in ("name", "message", "stack")}
-        return {name: payloads.storable(part[:_ERROR_CHARACTERS]) for name, part in parts.items() if part}
+    def wait(self) -> Wait | None:
+        return load_waits(self.run, [self.step_key]).get(self.step_key) if self.step else None
 
     @property
-    def stack_lines(self) -> list[str]:
-        # Python's ^^^ lines point at nothing once the line above has wrapped.
-        return [line for line in self.error.get("stack", "").splitlines() if line.strip(" ^~")]
+    def parent(self) -> Attempt | None:
+        key = self.step and self.step.latest.parent_key
+        return (
+            self.run.attempts.without_payloads().filter(step_key=key).first() if key and key != self.step_key else None
+        )
+
+    @cached_property
+    def related(self) -> Page | None:
+        runs = self._relatives.get(self.tab)
+        return None if runs is None else keyset_page(runs.for_table(), "queued_at", self.cursor)
+
+    @property
+    def _relatives(self) -> dict[str, RunQuerySet]:
+        return {"children": Run.objects.filter(parent=self.run), "replays": Run.objects.filter(replay_of=self.run)}
 
 
-def select_pane(request: HttpRequest, run: Run, steps: list[Step]) -> Pane:
-    step = step_to_blame(run, steps)
-    if (key := request.GET.get("step")) is not None:
-        step = next((step for step in steps if step.latest.step_key == key), None)
-        if key and step is None:
-            raise Http404("This run has no such step.")
-    subject: Attempt | Run = run
-    chosen = None
-    if step:
-        chosen = next((one for one in step.attempts if str(one.number) == request.GET.get("attempt")), None)
-        subject = Attempt.objects.get(pk=(chosen or step.latest).pk)
-    number = chosen.number if chosen else None
-
-    recorded_input = subject.input if isinstance(subject, Attempt) else None
-    has_result = subject.error or not subject.is_open
-    tab = request.GET.get("tab", "" if has_result else "input")
-    if tab == "input":
-        return Pane(subject, step, number, tab, recorded_input or _event_payloads(run))
-    if tab == "metadata" and subject.attributes:
-        return Pane(subject, step, number, tab, payloads.encode(subject.attributes))
-    return Pane(subject, step, number, "error" if subject.error else "output", subject.error or subject.output)
-
-
-def _event_payloads(run: Run) -> str | None:
-    """The payload of the run's event, or a list of those of its batch."""
-    found = dict(Event.objects.filter(id__in=run.event_ids).values_list("id", "payload"))
-    texts = [found[event_id] for event_id in run.event_ids if event_id in found]
-    return f"[{','.join(texts)}]" if run.more_event_ids else next(iter(texts), None)
+def select_pane(run: Run, query: QueryDict) -> Pane:
+    """With no `step`, the one to blame; with an empty one, the run itself."""
+    key, number, tab = query.get("step"), query.get("attempt"), query.get("tab", "")
+    key = key_to_blame(run) if key is None else key
+    attempts = list(run.attempts.without_payloads().filter(step_key=key).order_by("number")) if key else []
+    chosen = next((attempt for attempt in attempts if str(attempt.number) == number), None)
+    if key and not attempts:
+        raise BadSelection(f'This run has no step with the id "{key[:200]}".')
+    if number and not attempts:
+        raise BadSelection("An attempt belongs to a step, and the address names no step.")
+    if number and not chosen:
+        last = attempts[-1]
+        raise BadSelection(f'{last.name[:200]} has no attempt "{number[:20]}". Its latest is attempt {last.number}.')
+    if tab and tab not in _TABS:
+        raise BadSelection(f'Unknown tab "{tab[:50]}". Choose from {", ".join(_TABS)}.')
+    pane = Pane(run, Step(attempts) if attempts else None, chosen, tab, query.get("cursor"))
+    try:
+        _ = pane.cursor and pane.related
+    except InvalidFilter as error:
+        raise BadSelection(str(error)) from None
+    return pane

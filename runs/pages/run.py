@@ -3,11 +3,14 @@
 from typing import Any
 
 from django import forms
+from django.core.exceptions import BadRequest
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_GET, require_POST
 from django.views.decorators.vary import vary_on_headers
+from django_htmx.http import HttpResponseStopPolling, reswap
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
@@ -15,24 +18,36 @@ from events.models import Event
 from runs.actions import Result, cancel_runs, replay_runs, why_not_cancel, why_not_replay
 from runs.control import Refused
 from runs.lookups import one_run
-from runs.pages.pane import select_pane
-from runs.steps import load_run
-from runs.waterfall import draw
+from runs.models import Run, RunQuerySet
+from runs.pages.pane import BadSelection, Pane, select_pane
+from runs.pages.trace import trace_context
+from runs.steps import snapshot
 from runs.why import why_open
 from ui.fragments import wants_fragment
 from ui.responses import json_download
 
-_REPLAYS_SHOWN = 5
+_RELATIVES_SHOWN = 3
 
 
 @requires_role(Role.VIEWER)
 @require_GET
-@vary_on_headers("HX-Request")
+@vary_on_headers("HX-Request", "HX-Target")
+@snapshot()
 def run_page(request: ScopedRequest, run_id: str) -> HttpResponse:
-    context = _load(request, run_id)
+    """htmx asks for the pane, or for everything else, so that neither is redrawn for the other's sake."""
+    context = _select(request, run_id)
+    run, pane = context["run"], context["pane"]
     if "download" in request.GET:
-        return json_download(context["pane"].text or "null", f"{run_id}-{context['pane'].tab}.json")
-    return render(request, "runs/_run.html" if wants_fragment(request) else "runs/detail.html", context)
+        if pane is None:
+            raise BadRequest(context["bad_selection"])
+        return _download(pane, request.GET["download"])
+    if not wants_fragment(request):
+        return render(request, "runs/detail.html", _describe(request, context), status=200 if pane else 400)
+    if request.htmx.target != "pane":
+        return render(request, "runs/_run.html", _describe(request, context))
+    if pane and request.GET.get("version") == str(pane.version):
+        return HttpResponse(status=204) if run.is_open else reswap(HttpResponseStopPolling(), "none")
+    return render(request, "runs/_pane.html", context, status=200 if pane else 400)
 
 
 @requires_role(Role.OPERATOR)
@@ -52,21 +67,40 @@ def _show(request: ScopedRequest, run_id: str, result: Result) -> HttpResponse:
     try:
         return redirect("run", request.environment.name, result.only())
     except Refused as refusal:
-        return render(request, "runs/detail.html", {**_load(request, run_id), "refusal": refusal}, status=409)
+        with snapshot():
+            context = _describe(request, _select(request, run_id))
+            return render(request, "runs/detail.html", {**context, "refusal": refusal}, status=409)
 
 
-def _load(request: ScopedRequest, run_id: str) -> dict[str, Any]:
-    run, steps = load_run(one_run(request.environment, run_id), with_payloads=False)
-    event = Event.objects.for_table().filter(id=run.event_id).first()
-    now = timezone.now()
+def _download(pane: Pane, part: str) -> HttpResponse:
+    name, text = ("earlier-outputs", pane.earlier and pane.earlier.text) if part == "earlier" else (pane.tab, pane.text)
+    return json_download(text or "null", f"{pane.run.id}-{name}.json")
+
+
+def _select(request: ScopedRequest, run_id: str) -> dict[str, Any]:
+    run = one_run(request.environment, run_id).for_table().get()
+    context = {"run": run, "now": timezone.now(), "run_url": reverse("run", args=[request.environment.name, run.id])}
+    try:
+        return {**context, "pane": select_pane(run, request.GET)}
+    except BadSelection as problem:
+        return {**context, "pane": None, "bad_selection": str(problem)}
+
+
+def _describe(request: ScopedRequest, context: dict[str, Any]) -> dict[str, Any]:
+    run, pane = context["run"], context["pane"]
     return {
-        "run": run,
-        "event": event,
-        "now": now,
-        "waterfall": draw(run, steps, now),
-        "pane": select_pane(request, run, steps),
-        "why": why_open(run, steps),
-        "replays": run.replays.only("id", "status", "replay_of").order_by("-queued_at")[:_REPLAYS_SHOWN],
+        **context,
+        **trace_context(run, request.GET, (pane.step_key, pane.number) if pane else ("", 0), context["now"]),
+        "event": Event.objects.for_table().filter(id=run.event_id).first(),
+        "parent": Run.objects.for_table().filter(id=run.parent_id).first(),
+        "children": _newest(Run.objects.filter(parent=run)),
+        "replays": _newest(Run.objects.filter(replay_of=run)),
+        "why": why_open(run),
         "why_not_replay": why_not_replay(run),
         "why_not_cancel": why_not_cancel(run),
     }
+
+
+def _newest(runs: RunQuerySet) -> dict[str, Any]:
+    shown = list(runs.for_table().order_by("-queued_at", "-id")[: _RELATIVES_SHOWN + 1])
+    return {"shown": shown[:_RELATIVES_SHOWN], "total": len(shown) > _RELATIVES_SHOWN and runs.count()}

@@ -53,7 +53,9 @@ def test_send_an_event_and_follow_it_to_a_run_that_updates_live(page, check_look
     check_looks()
 
     page.get_by_role("link", name="approve").click()
-    expect(page.get_by_text(f"waits for the event {waiting_app.event('ok')}")).to_contain_text(re.compile("CES?T"))
+    expect(page.get_by_text(f"approval waits for the event {waiting_app.event('ok')}")).to_contain_text(
+        re.compile("CES?T")
+    )
     check_looks()
     page.get_by_role("row", selected=True).focus()
     page.keyboard.press("ArrowDown")
