@@ -4,7 +4,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 SDKS := $(foreach major,3 4,tests/typescript/v$(major)/node_modules/.installed)
 EXAMPLES := examples/approval/node_modules/.installed
 
-.PHONY: help setup dev demo test lint fmt bench
+.PHONY: help setup dev demo test lint fmt bench pages
 
 help:
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
@@ -33,6 +33,9 @@ fmt: .venv/.dev ## Format the code
 
 bench: .venv/.bench ## Time the engine, with DBOS as the baseline in the same run
 	$(BIN)/python -m bench $(ARGS)
+
+pages: .venv/.dev ## Time every page at 20,000 and 2,000,000 runs; ARGS="--keep DIR" keeps the data
+	$(BIN)/python -m bench.pages $(ARGS)
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stepwell needs Python 3.11 or later. Name one: make PYTHON=python3.12 ...")'
