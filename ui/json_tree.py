@@ -8,8 +8,8 @@ from django.utils.html import escape
 from django.utils.safestring import mark_safe
 
 _TREE_BYTES, _PREVIEW_CHARACTERS = 100_000, 4_000
-_OPEN_LEVELS, _DEEPEST = 2, 200  # browsers flatten elements that are nested much deeper
-_MOST_OPEN_ITEMS = 200
+_DEEPEST = 200  # browsers flatten elements that are nested much deeper
+_MOST_OPEN_LINES = 500
 
 
 class _Number(str):
@@ -26,12 +26,13 @@ def view_json(text: str) -> dict[str, Any]:
         return {"preview": text[:_PREVIEW_CHARACTERS], "size": size}
     try:
         value = json.loads(text, object_pairs_hook=_Members, parse_int=_Number, parse_float=_Number)
-        return {"text": text, "tree": mark_safe("".join(_node("", value, 0)))}
+        return {"text": text, "tree": mark_safe("".join(_node("", value, 0, _MOST_OPEN_LINES)))}
     except (ValueError, RecursionError):
         return {"text": text}
 
 
-def _node(label: str, value: Any, depth: int) -> Iterator[str]:
+def _node(label: str, value: Any, depth: int, room: int) -> Iterator[str]:
+    """The top two levels are open, as far as each node fits its share of the `room` for lines."""
     if not isinstance(value, list):
         kind = "string" if type(value) is str else "scalar"
         text = value if isinstance(value, _Number) else _text(value)
@@ -45,12 +46,15 @@ def _node(label: str, value: Any, depth: int) -> Iterator[str]:
         yield f"<div>{label}{opening}{closing}</div>"
         return
     size = f"{len(value):,} {'key' if is_object else 'item'}{'s' * (len(value) != 1)}"
-    is_open = depth < _OPEN_LEVELS and len(value) <= _MOST_OPEN_ITEMS
+    is_open = depth < 2 and len(value) <= room
+    share = room // max(1, sum(isinstance(item[1] if is_object else item, list) for item in value))
     yield f'<details{" open" * is_open}><summary tabindex="-1">{label}{opening}'
     yield f'<span class="json-folded"> {size} {closing}</span></summary><div class="json-children">'
     for item in value:
         key, child = item if is_object else (None, item)
-        yield from _node("" if key is None else f'<span class="json-key">{_text(key)}: </span>', child, depth + 1)
+        yield from _node(
+            "" if key is None else f'<span class="json-key">{_text(key)}: </span>', child, depth + 1, share
+        )
     yield f"</div>{closing}</details>"
 
 

@@ -44,7 +44,7 @@ function pointAt(line) {
   current.get(viewer)?.classList.remove("json-current");
   current.set(viewer, line);
   line.classList.add("json-current");
-  Object.assign(tools.firstElementChild, { hidden: !path, title: path });
+  Object.assign(tools.firstElementChild, { hidden: !path, title: `Copy path: ${path}` });
   tools.hidden = false;
   tools.style.top = `${line.getBoundingClientRect().top - tools.parentElement.getBoundingClientRect().top}px`;
 }

@@ -7,6 +7,7 @@ def test_two_levels_are_open_unless_they_are_long():
     tree = view_json(f'{{"short": {{"deep": [1]}}, "long": {list(range(1000))}}}')["tree"]
     assert [part.startswith(" open") for part in tree.split("<details")[1:]] == [True, True, False, False]
     assert " 1,000 items ]" in tree
+    assert view_json(str([[0] * 100] * 100))["tree"].count("<details open") == 1
 
 
 def test_the_limit_is_in_bytes():
