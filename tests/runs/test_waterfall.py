@@ -181,7 +181,7 @@ def test_repeated_steps_fold_into_a_group_that_counts_them_and_their_errors():
     assert len(waterfall(*steps[:200], end=402).rows) == 201
 
 
-_times = st.none() | st.floats(-DAY, 400 * DAY)
+_times = st.none() | st.floats(-DAY, 400 * DAY).map(lambda seconds: round(seconds, 6))  # as they are stored
 _keys = st.sampled_from("abcdefgh")
 
 
