@@ -29,6 +29,7 @@ def test_from_volume_to_an_event_its_reasons_and_sending_it_again(page, check_lo
     page.get_by_role("link", name="Volume").click()
     expect(page.get_by_role("radio", name="1h")).to_be_checked()
     page.get_by_role("searchbox").fill(billing.id)
+    expect(page.locator(".chip")).to_contain_text(billing.id)
     expect(page.locator("#rows > tr")).to_have_count(1)
     check_looks()
     page.get_by_role("link", name="2", exact=True).click()
