@@ -42,6 +42,8 @@ PAGES = """
 /env/dev/runs/?time=step&min_step_duration=2s
 /env/dev/runs/?function=process-payment&step=charge-card&time=step&min_step_duration=1s&last=30d
 /env/dev/runs/?function=process-payment&min_active=1s
+/env/dev/runs/?step=no-such-step&last=30d
+/env/dev/runs/?min_step_duration=5m&last=30d
 /env/dev/runs/?min_duration=1h
 /env/dev/runs/?min_duration=900d&last=30d
 /env/dev/runs/?backlog=true
@@ -67,7 +69,7 @@ PAGES = """
 /api/runs
 /api/runs?status=failed&last=2h
 /api/events
-""".split()
+"""
 
 
 def names_in(server: Server) -> dict[str, str]:
@@ -101,7 +103,7 @@ def main() -> None:
         servers = [stack.enter_context(Server("dev", "--data-dir", folder / str(size))) for size in SIZES]
         names = [names_in(server) for server in servers]
         print(*(f"{size:>10,}" for size in SIZES), "  Ratio  Median milliseconds")
-        for page in (page for page in PAGES if arguments.only in page):
+        for page in (page for page in PAGES.split() if arguments.only in page):
             pairs = [(server, page.format(**own)) for server, own in zip(servers, names, strict=True)]
             # In turns, so that whatever else the machine does falls on both.
             rounds = [[time_page(*pair) for pair in pairs] for _ in range(arguments.rounds)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Q
 from django.db.models.functions import Now
 
 from access.models import Environment
@@ -20,7 +20,7 @@ from events.actions import send_events
 from events.parsing import read_payload
 from events.store import load_events
 from runs.control import Control, Refused
-from runs.models import OPEN_STATUSES, Function, Run, Source, Status
+from runs.models import Function, Run, Source, Status
 
 
 class EngineControl(Control):
@@ -38,8 +38,8 @@ class EngineControl(Control):
         return dict(sql.run("count_backlog", environment=environment.id))
 
     def in_backlog(self) -> Q:
-        due = Q(state__in=("fresh", "ready", "blocked")) | Q(state="timed", rank__lte=Now())
-        return Q(Exists(Job.objects.filter(due, run=OuterRef("id"))), status__in=OPEN_STATUSES)
+        due = Q(state__in=("fresh", "ready")) | Q(state="timed", rank__lte=Now()) | Q(lane__isnull=False)
+        return Q(id__in=Job.objects.filter(due).values("run"))
 
     def describe(self, function: Function) -> list[tuple[str, str]]:
         return list(settings_in_words(read_function(function.config)))

@@ -1,7 +1,6 @@
 """One set of filters for the page, the JSON API and the command line, so that they cannot disagree."""
 
-from django.db.models import Exists, F, Func, OuterRef, Q, QuerySet
-from django.db.models.lookups import Exact
+from django.db.models import BooleanField, Case, OuterRef, Q, QuerySet, Subquery, When
 from django.http import QueryDict
 from django_filters import CharFilter, MultipleChoiceFilter
 
@@ -10,17 +9,11 @@ from events.search import validate_search
 from runs.control import controls
 from runs.models import Attempt, Function, Run, RunQuerySet, Source, Status
 from runs.search import runs_matching
+from runs.step_search import StepSearch, step_is
 from ui.filters import DurationFilter, OneOf, RangeFilterSet, unchanged, unknown_choice
 from ui.paging import PAGE_SIZE, Page, Part, page_through
 
 _OF_A_FUNCTION = {"function": "key", "app": "app__name", "source": "app__source"}
-
-
-class StepLabel(Func):
-    """A step's name as the charts show it, with ids and long numbers masked."""
-
-    LONGEST = 200
-    function = "step_label"
 
 
 class FunctionScope(RangeFilterSet):
@@ -135,26 +128,25 @@ class RunFilter(FunctionScope):
     def filter_error(self, runs: RunQuerySet, _: str, text: str) -> RunQuerySet:
         mentions = Q(error_message__icontains=text) | Q(error_type__icontains=text)
         retried = Attempt.objects.filter(mentions, run=OuterRef("id"), status=Status.RETRYING, latest=True)
-        # The first condition follows from the second, and has an index.
-        troubled = runs.filter(status__in=[Status.FAILED, Status.RETRYING])
-        return troubled.filter(mentions | Q(Exists(retried[:1]), status=Status.RETRYING))
+        # Put in any other way, PostgreSQL may look up the attempts of the failed runs too, or scan them all.
+        own = When(status=Status.RETRYING, then=Subquery(retried.values("latest")[:1]))
+        return runs.troubled().filter(Case(own, default=mentions, output_field=BooleanField()))
 
     def filter_failed_step(self, runs: RunQuerySet, _: str, name: str) -> RunQuerySet:
-        return runs.filter(Q(failed_step=None) if name == "-" else _named("failed_step", name), status=Status.FAILED)
+        return runs.filter(Q(failed_step=None) if name == "-" else step_is("failed_step", name), status=Status.FAILED)
 
     def filter_backlog(self, runs: RunQuerySet, *_: str) -> RunQuerySet:
         return runs.filter(Q(*(control.in_backlog() for control in controls()), _connector=Q.OR))
 
     def filter_queryset(self, queryset: RunQuerySet) -> RunQuerySet:  # type: ignore[override]
         runs: RunQuerySet = RangeFilterSet.filter_queryset(self, queryset)
-        chosen, owned = self.form.cleaned_data, Q()
-        if lookups := self.function_lookups():
-            # Ids and not a join, so that one function's runs come in order from its own index.
-            ids = Function.objects.of(self.environment).filter(**lookups).values_list("id", flat=True)
-            owned = Q(function__in=list(ids))
-        runs = self._in_range(runs.filter(owned))
-        if wanted := self._step_condition():
-            runs = runs.filter(Exists(Attempt.objects.filter(wanted, owned, run=OuterRef("id"), latest=True)))
+        chosen, lookups = self.form.cleaned_data, self.function_lookups()
+        # Ids and not a join, so that one function's runs come in order from its own index.
+        functions = Function.objects.of(self.environment).filter(**lookups).values_list("id", flat=True)
+        runs = self._in_range(runs.filter(function__in=list(functions)) if lookups else runs)
+        steps = StepSearch(chosen["step"], chosen["min_step_duration"], self.range, chosen["time"] == "step")
+        if steps.name or steps.least_ms is not None or steps.started_in_span:
+            runs = steps.apply(runs, self.environment, list(functions))
         return runs_matching(runs, self.environment, chosen["q"]) if chosen["q"] else runs
 
     def page(self, cursor: str | None, size: int = PAGE_SIZE, *other_parameters: str) -> Page:
@@ -164,7 +156,8 @@ class RunFilter(FunctionScope):
             return page_through([Part(rows, "queued_at") for rows in runs.split_at(since)], cursor, size)
         parts = []
         if sort == "slowest":
-            parts.append(Part(runs.filter(duration_ms__isnull=False), "-duration_ms"))
+            timed = runs.filter(Q(ended_at__gte=since) if since else Q(), duration_ms__isnull=False)
+            parts.append(Part(timed, "-duration_ms"))
             # Then those that are open or never started. No completed run is either, and the rest have an index.
             runs = runs.filter(duration_ms=None).exclude(status=Status.COMPLETED)
         parts += [Part(rows, "-queued_at") for rows in reversed(runs.split_at(since))]
@@ -179,19 +172,3 @@ class RunFilter(FunctionScope):
         # What starts in the range belongs to a run whose life overlaps it, and runs have indexes for that.
         runs = runs.within(span.since, None).filter(Q(queued_at__lt=span.until) if span.until else Q())
         return runs.filter(started_at__isnull=False, **span.lookups("started_at")) if time == "started" else runs
-
-    def _step_condition(self) -> Q:
-        chosen = self.form.cleaned_data
-        wanted = _named("name", chosen["step"]) if chosen["step"] else Q()
-        if chosen["min_step_duration"] is not None:
-            wanted &= Q(duration_ms__gte=chosen["min_step_duration"])
-        if chosen["time"] == "step":
-            wanted &= Q(started_at__isnull=False, **self.range.lookups("started_at"))
-        return wanted
-
-
-def _named(field: str, name: str) -> Q:
-    """By a step's own name, or by the label that it has in the charts."""
-    if "*" not in name and len(name) < StepLabel.LONGEST:
-        return Q(**{field: name})
-    return Q(**{field: name}) | Q(Exact(StepLabel(F(field)), name))

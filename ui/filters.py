@@ -46,7 +46,8 @@ class _RangeForm(forms.Form):
     range = TimeRange(None, None)
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options | {"auto_id": False})
+        super().__init__(*arguments, **options)
+        self.auto_id = False  # the filter bar's fields are named by their labels
 
     def clean(self) -> None:
         last, since, until = (self.cleaned_data.get(name) for name in _RANGE_FIELDS)

@@ -2,15 +2,19 @@
 
 import logging
 import re
+from datetime import timedelta
 
 from django.db import transaction
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from access.models import Environment
 from events import payloads
 from runs.models import App, Sync
 
 _REQUEST_IDS_KEPT = 10
+# Most deploys change only code, so their sync has the same result as the last. The pause before it tells it apart.
+_SAME_DEPLOY = timedelta(minutes=1)
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +36,7 @@ def record_sync(
     url, error = serve_url(payloads.storable(url)), payloads.storable(error)
     sync = environment.syncs.filter(url=url).select_for_update().order_by("id").last()
     app = app or (sync.app if sync else None)
-    if sync and changes is None and not sync.is_removal and (sync.error, sync.app) == (error, app):
+    if sync and changes is None and _repeats(sync, error, app):
         sync.count, sync.checked_at = sync.count + 1, Now()
     else:
         sync = Sync(environment=environment, url=url, error=error, app=app, **changes or {})
@@ -45,3 +49,9 @@ def record_sync(
     sync.save()
     sync.refresh_from_db(fields=["checked_at"])
     return sync
+
+
+def _repeats(last: Sync, error: str, app: App | None) -> bool:
+    if last.is_removal or (last.error, last.app) != (error, app):
+        return False
+    return bool(error) or timezone.now() - last.checked_at < _SAME_DEPLOY

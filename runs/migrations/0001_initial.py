@@ -580,8 +580,29 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(
+                models.F("environment"),
+                models.F("queued_at"),
+                django.db.models.functions.comparison.Coalesce(
+                    "ended_at",
+                    django.db.models.functions.comparison.Cast(models.Value("infinity"), models.DateTimeField()),
+                ),
+                models.F("function"),
+                condition=models.Q(("status__in", ("failed", "retrying"))),
+                name="run_troubled",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                models.F("environment"),
+                models.F("status"),
+                models.F("queued_at"),
+                django.db.models.functions.comparison.Coalesce(
+                    "ended_at",
+                    django.db.models.functions.comparison.Cast(models.Value("infinity"), models.DateTimeField()),
+                ),
+                models.F("function"),
                 condition=models.Q(("status", "completed"), _negated=True),
-                fields=["environment", "status", "queued_at"],
                 name="run_by_status",
             ),
         ),
@@ -589,7 +610,7 @@ class Migration(migrations.Migration):
             model_name="run",
             index=models.Index(
                 condition=models.Q(("duration_ms__isnull", False)),
-                fields=["environment", "duration_ms"],
+                fields=["environment", "duration_ms", "ended_at"],
                 name="run_by_duration",
             ),
         ),
@@ -597,8 +618,14 @@ class Migration(migrations.Migration):
             model_name="run",
             index=models.Index(
                 condition=models.Q(("duration_ms__isnull", False)),
-                fields=["function", "duration_ms"],
-                name="run_by_function_duration",
+                fields=["function", "duration_ms", "ended_at"],
+                name="run_by_own_duration",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(
+                condition=models.Q(("active_ms__isnull", False)), fields=["active_ms"], name="run_by_active"
             ),
         ),
         migrations.AddIndex(

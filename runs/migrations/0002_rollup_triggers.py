@@ -11,12 +11,12 @@ RETURN CASE WHEN ms < 0.001 THEN 0 WHEN ms IS NOT NULL THEN 1 + floor(ln(least(m
 # Names made in a loop, such as `email-10482`, would each be a series of one. Ids, long numbers and addresses become *.
 _STEP_LABEL = r"""
 CREATE FUNCTION step_label(name text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN regexp_replace(
+RETURN CASE WHEN name COLLATE "C" !~ '[0-9@]' THEN left(name, 200) COLLATE "C" ELSE regexp_replace(
     left(name, 200) COLLATE "C",
     '[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[A-Za-z0-9._+]+@[A-Za-z0-9.-]+'
     '|(?=[A-Za-z]*[0-9][A-Za-z]*[0-9])[A-Za-z0-9]{16,}|(?=[a-f]*[0-9])[0-9a-f]{8,}|[0-9]{3,}',
     '*', 'g'
-)
+) END
 """
 
 # For each table: the columns that matter, and the facts (measure, time, owner, name, bin) that a row stands for.
@@ -68,6 +68,14 @@ class Migration(migrations.Migration):
     operations = [
         migrations.RunSQL([_DURATION_BIN], "DROP FUNCTION duration_bin"),
         migrations.RunSQL([_STEP_LABEL], "DROP FUNCTION step_label"),
+        # For the lists that the charts link to. Having few distinct values, these stay small and grow at few places.
+        migrations.RunSQL(
+            [
+                "CREATE INDEX attempt_by_label ON runs_attempt (step_label(name), duration_bin(duration_ms))",
+                "CREATE INDEX attempt_by_bin ON runs_attempt (duration_bin(duration_ms))",
+            ],
+            "DROP INDEX attempt_by_label, attempt_by_bin",
+        ),
         *(_trigger(table, operation) for table in _FACTS for operation in ("insert", "update")),
         # Every reader scans the deltas, so their dead rows must not gather. The rollups are updated in place.
         migrations.RunSQL(

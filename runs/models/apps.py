@@ -107,7 +107,7 @@ class SyncQuerySet(models.QuerySet["Sync"]):
 
 
 class Sync(models.Model):
-    """One result of asking an app for its functions. The same result again raises `count` and moves `checked_at`."""
+    """One result of asking an app for its functions. A repeat raises `count` and moves `checked_at`."""
 
     environment = models.ForeignKey(Environment, models.CASCADE, related_name="syncs")
     app = models.ForeignKey(App, models.CASCADE, null=True, related_name="syncs")

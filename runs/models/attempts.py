@@ -1,11 +1,9 @@
-import json
 from typing import Self
 
 from django.db import models
 from django.db.models import Q
 
 from db.fields import UNCHECKED, IdField
-from events import payloads
 from events.models import Event
 from runs.models.runs import Execution, Run, Status
 
@@ -58,12 +56,6 @@ class Attempt(Execution):
             models.Index(fields=["event"], name="attempt_by_event", condition=Q(event__isnull=False)),
             models.Index(fields=["child_run"], name="attempt_by_child", condition=Q(child_run__isnull=False)),
         ]
-
-    @property
-    def awaited(self) -> str:
-        """The event, signal or function that a wait is for."""
-        described = json.loads(self.input or "{}") if self.kind in self.WAITS else {}
-        return payloads.storable(str(next(filter(None, map(described.get, ("event", "signal", "function"))), "")))
 
     @property
     def outcome(self) -> str:

@@ -29,6 +29,8 @@ OPEN_STATUSES = (Status.QUEUED, Status.RUNNING, Status.RETRYING, Status.SLEEPING
 # Few runs last longer than this, and only those can reach into a range from well before it.
 _BRIEF = timedelta(minutes=1)
 _IS_LASTING = Q(ended_at__isnull=True) | Q(GreaterThan(F("ended_at") - F("queued_at"), _BRIEF))
+_IS_TROUBLED = Q(status__in=("failed", "retrying"))
+_IS_TIMED = Q(duration_ms__isnull=False)
 _END = Coalesce("ended_at", Cast(Value("infinity"), models.DateTimeField()))
 
 
@@ -66,6 +68,9 @@ class Execution(models.Model):
 class RunQuerySet(models.QuerySet["Run"]):
     def open(self) -> Self:
         return self.filter(status__in=OPEN_STATUSES)
+
+    def troubled(self) -> Self:
+        return self.filter(_IS_TROUBLED)
 
     def for_table(self) -> Self:
         return self.select_related("function__app").defer("output", "error", "attributes", "function__config")
@@ -121,14 +126,24 @@ class Run(Execution):
             models.Index(fields=["function", "queued_at"], name="run_by_function"),
             models.Index(fields=["environment", "ended_at"], name="run_by_end", condition=Q(ended_at__isnull=False)),
             models.Index("environment", "queued_at", _END, "function", name="run_lasting", condition=_IS_LASTING),
+            models.Index("environment", "queued_at", _END, "function", name="run_troubled", condition=_IS_TROUBLED),
             # Most runs complete, so a scan by time finds those at once; this finds the rare ones.
             models.Index(
-                fields=["environment", "status", "queued_at"], name="run_by_status", condition=~Q(status="completed")
+                "environment",
+                "status",
+                "queued_at",
+                _END,
+                "function",
+                name="run_by_status",
+                condition=~Q(status="completed"),
             ),
-            *(
-                models.Index(fields=[field, "duration_ms"], name=name, condition=Q(duration_ms__isnull=False))
-                for field, name in (("environment", "run_by_duration"), ("function", "run_by_function_duration"))
+            models.Index(
+                fields=["environment", "duration_ms", "ended_at"], name="run_by_duration", condition=_IS_TIMED
             ),
+            models.Index(
+                fields=["function", "duration_ms", "ended_at"], name="run_by_own_duration", condition=_IS_TIMED
+            ),
+            models.Index(fields=["active_ms"], name="run_by_active", condition=Q(active_ms__isnull=False)),
             models.Index(fields=["event"], name="run_by_event"),
             models.Index(fields=["environment"], name="run_of_batch", condition=Q(more_event_ids__isnull=False)),
             *(

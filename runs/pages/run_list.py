@@ -7,10 +7,10 @@ from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from events.models import Event
 from runs.filters import RunFilter
-from runs.holdups import holdups
 from runs.lookups import get_function
 from runs.models import Run, Status
 from runs.pages.scope import scope_choices
+from runs.why import load_holdups
 from ui.lists import DEFAULT_LAST, render_list
 
 
@@ -38,6 +38,6 @@ def run_list(request: ScopedRequest, function_id: int | None = None) -> HttpResp
 def _describe(runs: list[Run]) -> None:
     """Gives each its `trigger` and `holdup`."""
     names = dict(Event.objects.filter(id__in={run.event_id for run in runs}).values_list("id", "name"))
-    stopped_at = holdups(runs)
+    stopped_at = load_holdups(runs)
     for run in runs:
         vars(run).update(trigger=names.get(run.event_id or ""), holdup=stopped_at.get(run.id))

@@ -4,6 +4,7 @@ A histogram is stored as cells of a bin and a signed count, as PostgreSQL's `int
 may come more than once, so joining two histograms end to end adds them.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,12 @@ def percentiles(histogram: bytes | None) -> Percentiles | None:
     bins = reached.searchsorted([np.floor(ranks), np.ceil(ranks)], side="right")
     lower, upper = np.where(bins > 0, 0.002 * _GROWTH**bins / (1 + _GROWTH), 0)
     return Percentiles(*(lower + (upper - lower) * (ranks % 1)).tolist())
+
+
+def count_from(histogram: bytes | None, milliseconds: float) -> int:
+    """In this duration's bin, the one before it, and all above."""
+    first = int(math.log(1000 * milliseconds, _GROWTH)) if milliseconds >= 0.001 else 0
+    return int(_counts(histogram)[first:].sum())
 
 
 def tidy(histogram: bytes | None) -> bytes | None:

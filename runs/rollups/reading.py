@@ -11,7 +11,7 @@ from django.utils import timezone
 from access.models import Environment
 from db.statements import Row, as_json
 from runs.models import Measure
-from runs.rollups.histograms import Percentiles, percentiles
+from runs.rollups.histograms import Percentiles, count_from, percentiles
 from runs.rollups.sql import sql
 from runs.rollups.tiers import END_OF_TIME, TIERS, cover, finest_width, tiers_within
 from ui.filters import TimeRange
@@ -63,6 +63,13 @@ class Tally:
         histograms = {period: histogram for _, period, _, histogram in rows if histogram}
         by_period = [percentiles(histograms.get(period)) for period in range(self.window.count)]
         return percentiles(b"".join(histograms.values())), by_period
+
+    def series_of_at_least(self, milliseconds: float | None) -> list[int]:
+        """For each period, how many lasted this long, or how many there were. It may count some just shorter."""
+        counts = [0] * self.window.count
+        for _, period, total, histogram in self._read("nothing", True, with_durations=milliseconds is not None):
+            counts[period] = total if milliseconds is None else count_from(histogram, milliseconds)
+        return counts
 
     def _read(self, by: By, in_periods: bool, with_durations: bool = False) -> list[Row]:
         window = self.window

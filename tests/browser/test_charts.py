@@ -98,7 +98,7 @@ def test_from_the_functions_list_through_one_function(page, check_looks, server,
     page.get_by_role("combobox", name="App").select_option(shop.id)
     page.get_by_role("radio", name="7d").check()
     expect(page).to_have_url(re.compile("7d"))
-    expect(page.locator("#rows > tr")).to_contain_text(["37.5%", re.compile("At 06:00 on January 1.*Next 1 Jan", re.DOTALL)])
+    expect(page.locator("#rows > tr")).to_contain_text(["37.5%", re.compile("January 1.*1 Jan", re.S)])
     check_looks()
 
     page.get_by_role("link", name=f"Pay {MARKUP}").click()

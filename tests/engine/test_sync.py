@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 from django.db.models import F
 
@@ -131,3 +133,11 @@ def test_removing_a_replaced_app_spares_the_one_that_has_its_url(client, environ
         client.post("/fn/register", body, content_type="application/json")
     assert client.post(f"/env/dev/apps/{App.objects.get(name='old').id}/remove/").status_code == 302
     assert live_keys() == ["new"]
+
+
+def test_a_deploy_that_changes_only_code_is_a_sync_of_its_own(engine):
+    engine.register(function())
+    engine.register(function())
+    Sync.objects.update(checked_at=F("checked_at") - timedelta(minutes=2))
+    engine.register(function())
+    assert list(Sync.objects.order_by("id").values_list("count", "added")) == [(2, ["work"]), (1, [])]

@@ -6,6 +6,7 @@ import pytest
 from django.utils import timezone
 from django.utils.html import strip_tags
 
+from runs import step_search
 from runs.models import Run
 from tests.support.engine import errored, function, invoke, sleep, wait
 from tests.support.history import RandomHistory, add_function, add_run, add_step
@@ -52,12 +53,16 @@ def named(environment):
         ({"failed_step": "charge-*"}, "declined"),
         ({"failed_step": "-"}, "crashed"),
         ({"step": "charge"}, "retrying"),
+        ({"step": "notify", "time": "step", "last": "1h", "min_step_duration": "40ms"}, "slept"),
+        ({"step": "notify", "time": "step", "last": "1m"}, ""),
         ({"min_step_duration": "20ms"}, "slept"),
         ({"sort": "slowest"}, "slept crashed declined quick retrying"),
         ({"sort": "oldest", "status": "failed"}, "declined crashed"),
     ],
 )
-def test_filters_and_orders(client, named, query, names):
+@pytest.mark.parametrize("few", [0, 100], ids=["walking", "listing"])
+def test_filters_and_orders(client, named, monkeypatch, query, names, few):
+    monkeypatch.setattr(step_search, "FEW", few)
     assert " ".join(named[run_id] for run_id in every_page(client, **query)) == names
 
 
