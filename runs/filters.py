@@ -56,7 +56,7 @@ class FunctionFilter(FunctionScope):
             "app": "By app",
             "volume": "Most runs",
             "failed": "Most failures",
-            "failure_rate": "Highest failure rate",
+            "failure_rate": "Failure rate",
             "retrying": "Most retrying",
             "backlog": "Largest backlog",
             "p90": "Slowest",

@@ -102,8 +102,10 @@ def _trace(series: Series, axis: TimeAxis, scale: float = 1) -> Plot:
 
 def _bars(chart: Chart, axis: TimeAxis) -> Plot:
     opacity = [1 if period < axis.unfinished else 0.45 for period in range(axis.window.count)]
+    # With any outline at all, Plotly stops snapping the bars to pixels, which makes their gaps uneven.
+    marker = {"opacity": opacity, "line": {"width": 0.02, "color": "--surface"}}
     bars = [
-        {**_trace(series, axis), "type": "bar", "marker": {"color": f"--{series.whole.colour}", "opacity": opacity}}
+        {**_trace(series, axis), "type": "bar", "marker": {**marker, "color": f"--{series.whole.colour}"}}
         for series in chart.series
     ]
     stacks = zip(*(series.values for series in chart.series), strict=True)

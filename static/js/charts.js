@@ -9,7 +9,7 @@ const TEMPLATE = {
     paper_bgcolor: "transparent",
     plot_bgcolor: "transparent",
     font: { family: "system-ui, sans-serif", size: 12, color: "--muted" },
-    margin: { l: 40, r: 0, t: 12, b: 24 },
+    margin: { l: 40, r: 4, t: 12, b: 24 },
     showlegend: false,
     hovermode: "x unified",
     hoverlabel: { bgcolor: "--surface", bordercolor: "--border", font: { color: "--text", size: 12 }, namelength: -1 },
