@@ -31,7 +31,7 @@ class EngineControl(Control):
         if function.archived_at and action != "cancel":
             return f"The app {function.app.name} no longer has the function {function.key}."
         if not function.app.is_served and action != "cancel":
-            return f"The app {function.app.name} is sample data here. It runs in `stepwell demo`."
+            return f"The app {function.app.name} is only sample data here. Its functions run in Stepwell's demo."
         return None
 
     def backlog(self, environment: Environment) -> dict[int, int]:

@@ -118,7 +118,7 @@ def _serve(chosen: ServerOptions, with_shop: bool) -> None:
         stack.enter_context(django_on(embedded.url if embedded else chosen.database_url or "", **settings))
         environment = _prepare_environment(chosen)
         if with_shop:
-            fill_demo(environment, _url(shop))
+            fill_demo(environment, _url(shop))  # before any live run, which would hide the gap
         supervisor = stack.enter_context(Supervisor(roles, data_dir if data_dir.is_dir() else Path("/")))
         _wait_until_ready(listener, supervisor)
         click.echo(_welcome(base_url, data_dir, chosen, with_shop))

@@ -17,7 +17,8 @@ _SLICE = timedelta(minutes=10)
 _BY_HOUR = (36, 30, 27, 26, 28, 35, 48, 64, 80, 92, 99, 104, 110, 106, 99, 96, 100, 110, 122, 128, 116, 92, 66, 47)
 _BY_WEEKDAY = (1.08, 1.05, 1.03, 1.0, 0.93, 0.72, 0.8)
 _GROWTH = 2.2  # over the whole length
-_DEPLOY_HOURS = (9.3, 14.2, 19.1)  # in UTC
+# Hours in UTC at which the bad deploy may come, each with that of the slow-down before it. All are busy ones.
+_BAD_HOURS = {9.3: -5.8, 14.2: 8.7, 19.1: 13.6}
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,8 @@ class Timeline:
     def __init__(self, now: datetime) -> None:
         self.now, self.start = now, now - LENGTH
         today = now.replace(hour=0, minute=0, second=0, microsecond=0)
-        slots = [day + hour * HOUR for day in (today - DAY, today) for hour in _DEPLOY_HOURS]
-        broken_at = max(slot for slot in slots if slot <= now - 3.5 * HOUR)
+        slots = [[day + hour * HOUR for hour in pair] for day in (today - DAY, today) for pair in _BAD_HOURS.items()]
+        broken_at, slow_at = max(slot for slot in slots if slot[0] <= now - 3.5 * HOUR)
         outage = 2.4 * HOUR
 
         def ago(days: int, hour: float) -> datetime:
@@ -60,7 +61,7 @@ class Timeline:
         self.incidents = [
             # A deploy with the wrong key for the carrier, which the next deploy puts right.
             Incident(broken_at, outage, "carrier", fault=HTTPStatus.UNAUTHORIZED, fault_share=1),
-            Incident(broken_at - 5.5 * HOUR, 3.5 * HOUR, "carrier", slowdown=9, queue_delay=0.7 * HOUR),
+            Incident(slow_at, 3.5 * HOUR, "carrier", slowdown=9, queue_delay=0.9 * HOUR),
             Incident(ago(4, 8), 14 * HOUR, "model", slowdown=6, fault=HTTPStatus.TOO_MANY_REQUESTS, fault_share=0.35),
             Incident(ago(9, 17), 2 * HOUR, "payment provider", fault=HTTPStatus.SERVICE_UNAVAILABLE, fault_share=0.9),
             # A sale.

@@ -17,7 +17,7 @@ from events.store import StoredEvent
 
 _LOST = Error.of("AttemptLost", "The engine stopped before the app answered, so the outcome is unknown.")
 _SIGNAL_TAKEN = Error.of("SignalConflict", "Another step already waits for this signal.")
-_UNSERVED = "This sample run was due to go on, but its app runs only in `stepwell demo`."
+_UNSERVED = "This sample run was due to go on, but its app runs only in Stepwell's demo."
 _TIMED_OUT = "Timed out waiting for the invoked function to end."
 # The Elixir SDK knows this error only if it has all three fields.
 _INVOKE_TIMEOUT = Error.reported(

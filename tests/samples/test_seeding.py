@@ -157,14 +157,14 @@ def test_without_the_shop_nothing_is_called_and_the_users_apps_are_left_alone(en
     Sync.objects.update(checked_at=F("checked_at") - timedelta(hours=1))
     assert due_urls() == {App.objects.get(name="shop").url}
     (reason,) = replay_runs(Run.objects.filter(id=Run.objects.filter(status="completed")[0].id)).skipped.values()
-    assert "stepwell demo" in reason
+    assert "Stepwell's demo" in reason
 
     sleeping = Run.objects.filter(status="sleeping")[0]
     engine.pass_time(days=8)
     assert engine.claim() == []
     engine.route()
     sleeping.refresh_from_db()
-    assert (sleeping.status, "stepwell demo" in sleeping.cancel_reason) == ("cancelled", True)
+    assert (sleeping.status, "Stepwell's demo" in sleeping.cancel_reason) == ("cancelled", True)
     assert (Run.objects.count(), Run.objects.open().count(), Job.objects.count(), Wait.objects.count()) == (
         1_000,
         0,
