@@ -61,7 +61,7 @@ def make_up(shop, environment, monkeypatch):
     Schedule.objects.update(fire_at=timezone.now() + timedelta(days=365))
     monkeypatch.setattr(timeline, "queue_delay", lambda moment: timedelta(0))
 
-    def play(tell, faults):
+    def play(tell, faults, keep=False):
         network = ScriptedNetwork(faults)
         stage = Stage(functions, timeline, network)
         with shop_on(network.request):
@@ -69,7 +69,7 @@ def make_up(shop, environment, monkeypatch):
         stage.chunk.save()
         shop.engine.route()  # which arms the waits
         shop.faults = {service: list(answers) for service, answers in faults.items()}
-        return take_rows()
+        return None if keep else take_rows()
 
     return play
 
@@ -125,6 +125,19 @@ def test_open_runs_and_a_duplicate(shop, make_up):
     shop.settle()
     assert len(made_up["Job"]) == 4
     assert made_up == take_rows()
+
+
+@pytest.mark.parametrize(("seconds_ago", "status", "faults_left"), [(0, "queued", [DOWN]), (5, "retrying", [])])
+def test_a_run_cut_off_by_the_present_ends_as_a_whole_one_does(shop, make_up, seconds_ago, status, faults_left):
+    def began(age):
+        return lambda stage, _: stage.send("subscription/started", SUBSCRIPTION, stage.now - age)
+
+    whole = make_up(began(timedelta(days=25)), {"payment provider": [DOWN]})
+    make_up(began(timedelta(seconds=seconds_ago)), {"payment provider": [DOWN]}, keep=True)
+    assert Run.objects.get().status == status
+    shop.faults = {"payment provider": list(faults_left)}
+    shop.play_out()
+    assert take_rows() == whole
 
 
 @pytest.mark.parametrize("slug", ["example-shop-daily-report", "example-warehouse-count-stock"])
