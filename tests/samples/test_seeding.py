@@ -116,7 +116,7 @@ def test_a_gap_is_filled_from_the_latest_run(engine, environment):
 
 def test_open_runs_go_on_and_any_run_can_be_replayed(shop, environment):
     seeding = Seeding(environment, shop.origin)
-    seeding.add(700)
+    seeding.add(1_600)  # enough for the rarest function to have ended runs
     # Crowded into the last moments, so that some runs are cut off in the middle of their work.
     seeding.since = timezone.now() - timedelta(seconds=6)
     seeding.add(20)
