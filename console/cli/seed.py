@@ -42,7 +42,7 @@ def seed(runs: int, **target: Any) -> None:
         except NameTaken as error:
             raise click.ClickException(str(error)) from None
         try:
-            _add(seeding, runs)
+            _add(seeding, runs, compacts=True)
         except KeyboardInterrupt:
             raise click.ClickException(f"Stopped. {seeding.added:,} whole runs were added, oldest first.") from None
         click.echo(f"Added {runs:,} sample run{'s' * (runs != 1)} to the environment {environment.name}.")
@@ -54,16 +54,17 @@ def fill_demo(environment: "Environment", shop_origin: str) -> None:
 
     seeding = Seeding(environment, shop_origin)
     if runs := round(_DEMO_RUNS * seeding.narrow_to_gap()):
-        _add(seeding, runs)
+        _add(seeding, runs, compacts=False)  # that is half the work, and the worker is about to start
 
 
-def _add(seeding: "Seeding", runs: int) -> None:
+def _add(seeding: "Seeding", runs: int, compacts: bool) -> None:
     from django.db import DatabaseError
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
     from console.samples.seeding import tidy_tables
     from db.errors import cause_of
+    from runs.rollups.compaction import compact
 
     console = Console(stderr=True)
     columns = ("{task.description}", BarColumn(), "{task.completed:,} of {task.total:,} runs", TimeRemainingColumn())
@@ -72,11 +73,13 @@ def _add(seeding: "Seeding", runs: int) -> None:
         try:
             with held_stop_signals() as stop_if_asked:
 
-                def on_progress(added: int) -> None:
-                    progress.update(task, completed=added)
+                def on_saved() -> None:
+                    progress.update(task, completed=seeding.added)
+                    if compacts:
+                        compact()
                     stop_if_asked()
 
-                seeding.add(runs, on_progress)
+                seeding.add(runs, on_saved)
             progress.update(task, description="Updating statistics")
             tidy_tables()
         except DatabaseError as error:

@@ -52,8 +52,11 @@ class Seeding:
             self.since = max(self.since, latest or self.since)
         return 1 - self._timeline.share_by(self.since)
 
-    def add(self, runs: int, on_progress: Callable[[int], None] = lambda added: None) -> None:
-        """Each chunk is saved while the next is played. An interruption lets the one being saved finish."""
+    def add(self, runs: int, on_saved: Callable[[], None] = compact) -> None:
+        """Each chunk is saved while the next is played. An interruption lets the one being saved finish.
+
+        `on_saved` is called between chunks and after the last.
+        """
         backlog = Backlog(self.since, self._timeline.now)
         with _one_at_a_time(), _tuned_interpreter(), ThreadPoolExecutor(1) as writer:
             saving = None
@@ -61,13 +64,11 @@ class Seeding:
                 backlog.count(chunk.runs)
                 if saving:
                     saving.result()
-                    on_progress(self.added)
                 saving = writer.submit(self._save, chunk, backlog.take_until(played_until))
-                compact()
+                on_saved()
             if saving:
                 saving.result()
-        compact()
-        on_progress(self.added)
+        on_saved()
 
     def _save(self, chunk: Chunk, backlog: list[tuple[datetime, Counter[int]]]) -> None:
         with closing(connection), transaction.atomic():
