@@ -19,7 +19,7 @@ demo: .venv/.app ## Run Stepwell with the example shop and live traffic
 
 test: .venv/.dev $(SDKS) $(EXAMPLES) ## Run the tests, on a real PostgreSQL, Chromium and Node
 	$(BIN)/python -m tests.support.chromium
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

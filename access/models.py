@@ -1,4 +1,7 @@
 from django.db import models
+from django.db.models.functions import Now
+
+from db.fields import IdField, new_id
 
 
 class Role(models.IntegerChoices):
@@ -30,3 +33,17 @@ class Key(models.Model):
     role = models.SmallIntegerField(choices=Role, default=Role.OPERATOR)
     from_options = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
+
+
+class AuditEntry(models.Model):
+    id = IdField(primary_key=True, default=new_id)
+    created_at = models.DateTimeField(db_default=Now())
+    environment = models.ForeignKey(Environment, models.PROTECT, related_name="audit_entries", db_index=False)
+    actor = models.TextField()
+    verb = models.TextField()
+    summary = models.TextField()
+    reason = models.TextField()
+    links = models.JSONField()
+
+    class Meta:
+        indexes = [models.Index(fields=["environment", "created_at"], name="audit_by_time")]

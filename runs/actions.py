@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from runs.control import Refused, control_for
+from runs.ledger import chain
 from runs.models import OPEN_STATUSES, Function, Run, RunQuerySet
 
 
@@ -42,14 +43,17 @@ def why_not_invoke(function: Function) -> str | None:
 
 @transaction.atomic
 def replay_runs(runs: RunQuerySet, seen_at: datetime | None = None) -> Result:
-    """Skips a run whose replay is still open, or was made after `seen_at`, when the caller last looked."""
-    locked = _lock(runs)
+    """Skips a run whose chain has an open replay, or one made after `seen_at`, when the caller last looked."""
+    # Each chain's first run is locked too, so that replays of two of its runs take turns.
+    chains = dict(runs.values_list("id", chain()))
+    everyone = _lock(Run.objects.filter(id__in={*chains, *chains.values()}))
+    locked = [run for run in everyone if run.id in chains]
     in_the_way = Q(status__in=OPEN_STATUSES) | (Q(queued_at__gt=seen_at) if seen_at else Q())
-    replays = dict(Run.objects.filter(in_the_way, replay_of__in=locked).values_list("replay_of", "id"))
+    replays = dict(Run.objects.filter(in_the_way, original__in=chains.values()).values_list("original", "id"))
 
     def why_not(run: Run) -> str | None:
-        if run.id in replays:
-            return f"This run was just replayed, as {replays[run.id]}."
+        if run.chain_id in replays and not run.is_open:
+            return f"This run was just replayed, as {replays[run.chain_id]}."
         return why_not_replay(run)
 
     result, eligible = _sort(locked, why_not)

@@ -1,5 +1,8 @@
 import django.db.models.deletion
+import django.db.models.functions.datetime
 from django.db import migrations, models
+
+import db.fields
 
 
 class Migration(migrations.Migration):
@@ -39,5 +42,32 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="AuditEntry",
+            fields=[
+                (
+                    "id",
+                    db.fields.IdField(db_collation="C", default=db.fields.new_id, primary_key=True, serialize=False),
+                ),
+                ("created_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("actor", models.TextField()),
+                ("verb", models.TextField()),
+                ("summary", models.TextField()),
+                ("reason", models.TextField()),
+                ("links", models.JSONField()),
+                (
+                    "environment",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="audit_entries",
+                        to="access.environment",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["environment", "created_at"], name="audit_by_time")],
+            },
         ),
     ]

@@ -21,6 +21,15 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Dismissal",
+            fields=[
+                ("chain_id", db.fields.IdField(db_collation="C", primary_key=True, serialize=False)),
+                ("created_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("actor", models.TextField()),
+                ("note", models.TextField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Heartbeat",
             fields=[
                 ("role", models.TextField(primary_key=True, serialize=False)),
@@ -109,6 +118,66 @@ class Migration(migrations.Migration):
                     "app",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT, related_name="functions", to="runs.app"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="BulkAction",
+            fields=[
+                (
+                    "id",
+                    db.fields.IdField(db_collation="C", default=db.fields.new_id, primary_key=True, serialize=False),
+                ),
+                ("verb", models.TextField(choices=[("replay", "Replay"), ("cancel", "Cancel")])),
+                (
+                    "state",
+                    models.TextField(
+                        choices=[
+                            ("draft", "Draft"),
+                            ("running", "Running"),
+                            ("finished", "Finished"),
+                            ("stopped", "Stopped"),
+                        ],
+                        default="draft",
+                    ),
+                ),
+                ("query", models.TextField(default="")),
+                ("actor", models.TextField()),
+                ("reason", models.TextField(default="")),
+                ("from_failed_step", models.BooleanField(default=False)),
+                ("canary", models.IntegerField(null=True)),
+                ("rate", models.IntegerField(null=True)),
+                ("brake", models.IntegerField(null=True)),
+                ("total", models.IntegerField(default=0)),
+                ("done", models.IntegerField(default=0)),
+                ("skipped", models.IntegerField(default=0)),
+                ("failed", models.IntegerField(default=0)),
+                ("reached", db.fields.IdField(db_collation="C", default="")),
+                ("turn", models.IntegerField(default=0)),
+                ("stop_reason", models.TextField(default="")),
+                ("created_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("started_at", models.DateTimeField(null=True)),
+                ("paced_until", models.DateTimeField(null=True)),
+                ("touched_at", models.DateTimeField(null=True)),
+                ("ended_at", models.DateTimeField(null=True)),
+                (
+                    "environment",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="bulk_actions",
+                        to="access.environment",
+                    ),
+                ),
+                (
+                    "resumes",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="runs.function",
                     ),
                 ),
             ],
@@ -358,6 +427,50 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="BulkItem",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "action", "run", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("skip_reason", models.TextField(null=True)),
+                ("is_watched", models.BooleanField(db_default=False)),
+                (
+                    "action",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="items",
+                        to="runs.bulkaction",
+                    ),
+                ),
+                (
+                    "replay",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.run",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Attempt",
             fields=[
                 ("queued_at", models.DateTimeField(null=True)),
@@ -541,6 +654,14 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(fields=("app", "slug"), name="function_slug"),
         ),
         migrations.AddIndex(
+            model_name="bulkaction",
+            index=models.Index(fields=["environment", "started_at"], name="bulk_by_time"),
+        ),
+        migrations.AddIndex(
+            model_name="bulkaction",
+            index=models.Index(condition=models.Q(("ended_at", None)), fields=["state"], name="bulk_unended"),
+        ),
+        migrations.AddIndex(
             model_name="run",
             index=models.Index(fields=["environment", "queued_at"], name="run_by_time"),
         ),
@@ -665,6 +786,10 @@ class Migration(migrations.Migration):
             index=models.Index(
                 condition=models.Q(("external_id__isnull", False)), fields=["external_id"], name="run_by_external_id"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="bulkitem",
+            index=models.Index(condition=models.Q(("is_watched", True)), fields=["action"], name="item_watched"),
         ),
         migrations.AddIndex(
             model_name="attempt",

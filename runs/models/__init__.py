@@ -2,6 +2,8 @@
 
 from runs.models.apps import App, Function, FunctionQuerySet, Source, Sync
 from runs.models.attempts import Attempt
+from runs.models.bulk import BulkAction, BulkItem
+from runs.models.dismissals import Dismissal
 from runs.models.heartbeats import Heartbeat
 from runs.models.outcomes import Outcome
 from runs.models.rollups import Delta, Measure, Rollup
@@ -12,7 +14,10 @@ __all__ = [
     "OPEN_STATUSES",
     "App",
     "Attempt",
+    "BulkAction",
+    "BulkItem",
     "Delta",
+    "Dismissal",
     "Function",
     "FunctionQuerySet",
     "Heartbeat",

@@ -153,5 +153,9 @@ class Run(Execution):
         ]
 
     @property
+    def chain_id(self) -> str:
+        return self.original_id or self.id
+
+    @property
     def event_ids(self) -> list[str]:
         return [self.event_id, *(self.more_event_ids or ())] if self.event_id else []
