@@ -27,6 +27,7 @@ class EngineFunction:
     gates: GateRules
     is_archived: bool
     is_served: bool
+    is_paused: bool
     dialect: Dialect
 
     @classmethod
@@ -45,6 +46,7 @@ class EngineFunction:
             gates=GateRules(function.id, app.environment_id, config),
             is_archived=function.archived_at is not None,
             is_served=app.is_served,
+            is_paused=function.paused_at is not None,
             dialect=dialect_of(app.sdk),
         )
 

@@ -10,12 +10,13 @@ DISCOVERY = ""
 # That of a parked job that only holds its run's slot under a limit on open runs. It is readied when the run ends.
 RUN_SLOT = "slot:run"
 # The states in which a job stands in one of its function's queues, ordered by `rank`.
-QUEUES = ("timed", "fresh", "ready")
+QUEUES = ("timed", "held", "fresh", "ready")
 
 Action = Literal["call", "fetch", "pause"]
 State = Literal[
     "timed",  # until `due_at`; a limited job then faces its gates
     "parked",  # until the router ends its wait
+    "held",  # a first call, until its function is resumed
     "blocked",  # in a lane, until its gates have room
     "fresh",  # a first call that may be claimed, queued apart so that a flood of them delays no run in progress
     "ready",  # may be claimed
@@ -54,6 +55,9 @@ class Job(msgspec.Struct):
             self.state, self.rank = "timed", due_at
         else:
             self.state, self.rank = "ready", due_at - timedelta(seconds=self.priority)
+
+    def hold(self) -> None:
+        self.state, self.rank = "held", self.run_rank
 
     def sibling(self, step_key: str, action: Action, now: datetime) -> Self:
         """Another job of the same run, due now."""

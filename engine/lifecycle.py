@@ -85,7 +85,9 @@ class NewRun:
             # Just after the trigger, so that an event never cancels the run that it started.
             since, condition = row.queued_at + timedelta(microseconds=1), str(rule.condition or "") or None
             run._cancel_on(f"cancel:{place}", since, rule.deadline(since), rule.event, condition)
-        if function.flow.timeouts and function.flow.timeouts.start:
+        if function.is_paused:
+            run.job.hold()
+        elif function.flow.timeouts and function.flow.timeouts.start:
             run._cancel_on(START_TIMEOUT, due_at, due_at + function.flow.timeouts.start, None, None)
         return run
 

@@ -1,6 +1,7 @@
 """The control port: what a source can do to its runs. Pages and actions ask it, and never look at the source."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from django.db.models import Q
 
@@ -12,6 +13,28 @@ class Refused(Exception):
     """An action that cannot be done, with the reason."""
 
 
+class Target(NamedTuple):
+    """As much of a run as acting on it takes. Thousands load several times faster than models do."""
+
+    id: str
+    source: str
+    status: str
+    function_id: int
+    event_id: str | None
+    more_event_ids: list[str] | None
+    original_id: str | None
+    failed_step_key: str | None
+
+    @property
+    def chain_id(self) -> str:
+        return self.original_id or self.id
+
+
+class Replay(NamedTuple):
+    run: Target
+    kept_steps: Sequence[str] = ()  # the keys of those whose results the new run starts with, in order of completion
+
+
 class Control:
     """A source that only reports its runs. One that can act on them overrides these and calls `register`."""
 
@@ -19,7 +42,7 @@ class Control:
         self.source = source
 
     def why_not(self, action: str, function: Function) -> str | None:
-        """Why this function cannot take the action: "replay", "cancel" or "invoke"."""
+        """Why this function cannot take the action: "replay", "rerun", "edit", "cancel", "invoke" or "pause"."""
         return f"Stepwell cannot {action} work that comes from {self.source.label}."
 
     def backlog(self, environment: Environment) -> dict[int, int]:
@@ -38,12 +61,16 @@ class Control:
         """What keeps this open run's due work from going ahead, if a limit does."""
         return None
 
-    def replay(self, runs: Sequence[Run]) -> dict[str, str | Refused]:
+    def replay(self, replays: Sequence[Replay]) -> dict[str, str | Refused]:
         """For each run, the new run's id or why there is none. Called in a transaction that has locked them."""
         raise NotImplementedError
 
-    def cancel(self, runs: Sequence[Run], reason: str) -> None:
+    def cancel(self, runs: Sequence[Target], reason: str) -> None:
         """Called in a transaction that has locked the runs."""
+        raise NotImplementedError
+
+    def heed_pause(self, function: Function) -> None:
+        """Called in the transaction that has set or cleared the function's `paused_at`."""
         raise NotImplementedError
 
     def invoke(self, function: Function, payload: str, origin: str) -> str:

@@ -37,12 +37,16 @@ class Child(NamedTuple):
 
 
 def clear_to_call(run: RunState, job: Job, now: datetime) -> None:
-    """Before each call. It may end the run, or send the job back to its gates."""
+    """Before each call. It may end the run, hold it, or send the job back to its gates."""
     function, timeouts = run.function, run.function.flow.timeouts
     if not function.is_served:
         run.changes.ending = Ending(run.id, "cancelled", cancel_reason=_UNSERVED)
+    elif function.is_paused and not run.started_at:
+        run.release_slots(job)
+        job.hold()
+        run.put_job(job)
     # The router keeps these deadlines too, but it may be behind.
-    elif timeouts and timeouts.start and not run.started_at and now > run.due_at + timeouts.start:
+    elif timeouts and timeouts.start and not run.started_at and now > job.due_at + timeouts.start:
         run.changes.ending = Ending.timed_out(run.id, START_TIMEOUT)
     elif timeouts and timeouts.finish and run.started_at and now > run.started_at + timeouts.finish:
         run.changes.ending = Ending.timed_out(run.id, FINISH_TIMEOUT)

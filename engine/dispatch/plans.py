@@ -35,6 +35,7 @@ class Planner:
     reporter: Job
     catalog: Catalog
     listening_since: datetime
+    follows: int  # how many results the call knew of
     now: datetime
 
     def plan(self, step: Operation) -> None:
@@ -43,6 +44,7 @@ class Planner:
         job.races = step.option("parallelMode") in ("race", "Race") or job.version == 1
         attempt = self.run.open_attempt(step.id, step.label, kind, self.now)
         attempt.kind, attempt.status, attempt.started_at = kind, "queued", None
+        attempt.follows = self.follows
         try:
             plan(self, step, job, attempt)
         except (ValueError, ExpressionError) as problem:

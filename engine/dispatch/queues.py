@@ -52,10 +52,13 @@ class Queues:
         return [Head(*key, self._heads[key]) for key in keys]
 
     def claimable(self) -> list[Head]:
-        heads = [Head(*key, rank) for key, rank in self._heads.items() if key[1] != "timed"]
+        heads = [Head(*key, rank) for key, rank in self._heads.items() if key[1] in ("fresh", "ready")]
         # Within a function, the runs in progress come before those that have yet to start.
         places = {function_id: place for place, (function_id, _, _) in reversed(list(enumerate(heads)))}
         return sorted(heads, key=lambda head: (places[head.function_id], head.state == "fresh"))
+
+    def held(self) -> list[Head]:
+        return [Head(*key, rank) for key, rank in self._heads.items() if key[1] == "held"]
 
     def due(self, now: datetime) -> list[Head]:
         return [Head(*key, rank) for key, rank in self._heads.items() if key[1] == "timed" and rank <= now]

@@ -16,6 +16,7 @@ from db.statements import as_json
 from engine.catalog import Catalog, CatalogCache
 from engine.dispatch import decisions
 from engine.dispatch.calls import Call, Clock, prepare_call
+from engine.dispatch.holding import Holding
 from engine.dispatch.queues import Head, Queues
 from engine.dispatch.retries import RetryPolicy
 from engine.dispatch.settlement import Answer, Settlement
@@ -51,6 +52,7 @@ class Rounds:
     def __init__(self, policy: RetryPolicy) -> None:
         self._policy = policy
         self._catalogs, self._queues, self._shares = CatalogCache(), Queues(), Shares()
+        self._holding = Holding(self._queues)
         self._gates_wake_at: datetime | None = None
         self.is_stopping = False  # it then saves answers, and leaves every next call to another engine
 
@@ -93,6 +95,9 @@ class Rounds:
             if sweep:
                 self._queues.rediscover(catalog.functions)
                 lost = sql.run("take_expired_jobs", answered=[call.generation for call, _ in answered], lease=LEASE)
+            resumed = self._holding.resumed(catalog) if by_the_clock else []
+            has_released = self._holding.release(resumed, catalog, clock.database_time)
+            has_held = by_the_clock and self._holding.hold(catalog)
             claims = self._plan_claims(catalog, capacity)
             claimed = sql.run("claim_jobs", queues=as_json(claims), lease=LEASE) if claims else []
             if claimed or lost:
@@ -115,12 +120,14 @@ class Rounds:
             timers = self._queues.due(now)[:_TIMERS_PER_ROUND] if by_the_clock else []
             wake_gates = sweep or (by_the_clock and self._gates_wake_at is not None and self._gates_wake_at <= now)
             admission = Admission(catalog, now, self._gates_wake_at)
-            moved = admission.admit(_lock_due(timers, now), saved.released_slots, wake_gates)
+            moved = admission.admit(_lock_due(timers, catalog, now), saved.released_slots, wake_gates)
             self._queues.note(Head(*row) for row in moved)
-            read = self._queues.current([*(Head(*claim[:3]) for claim in claims), *timers])
+            read = self._queues.current([*(Head(*claim[:3]) for claim in claims), *timers, *resumed])
             found = self._queues.find(read)
         self._queues.advance(read, found)
         self._gates_wake_at = admission.next_wake_at
+        if has_held or has_released:
+            return Round(calls, clock.read_at)
         return Round(calls, self._next_due(clock, bool(answered or claimed or lost or moved), bool(claims)))
 
     def _lock(self, answered: Sequence[Answered]) -> tuple[Clock, Catalog, list[Answered]]:
@@ -183,11 +190,12 @@ class Rounds:
         return list(filter(_is_to_be_called, settled + due))
 
 
-def _lock_due(timers: list[Head], now: datetime) -> list[DueJob]:
+def _lock_due(timers: list[Head], catalog: Catalog, now: datetime) -> list[DueJob]:
     if not timers:
         return []
     queues = as_json((*head, _TIMERS_PER_ROUND // len(timers)) for head in timers)
-    return [DueJob(*row) for row in sql.run("lock_due_jobs", queues=queues, now=now)]
+    paused = [head.function_id for head in timers if catalog.functions[head.function_id].is_paused]
+    return [DueJob(*row) for row in sql.run("lock_due_jobs", queues=queues, paused=paused, now=now)]
 
 
 def _decide_alone(decide: Callable[..., None], run: RunState, *arguments: object) -> None:

@@ -114,7 +114,11 @@ class Settlement:
             return
         if len(ran) < len(news):
             # Waits listen from when the steps that this call knew of had ended, so no delay lets an event slip by.
-            planner = Planner(run, job, self._catalog, self._end_of_steps(self._answer.steps_sent), self._now)
+            since, follows = (
+                self._end_of_steps(self._answer.steps_sent),
+                len(run.saved) if ran else self._answer.steps_sent,
+            )
+            planner = Planner(run, job, self._catalog, since, follows, self._now)
             for item in news.values():
                 if item.op in PLANS:
                     planner.plan(item)

@@ -42,6 +42,7 @@ class Attempt(msgspec.Struct, omit_defaults=True):
     event_id: str | None = None
     child_run_id: str | None = None
     is_bare: bool | None = None
+    follows: int | None = None
 
     def fail(self, error: Error) -> None:
         self.status = "failed"
@@ -118,6 +119,7 @@ class Trace:
             attempt = self.steps[step_key] = Attempt(
                 self.id, self.environment_id, self.function_id, step_key, 1, name, kind, "queued", True, queued_at
             )
+            attempt.follows = earlier.follows if earlier else self.saved_count
             if earlier:
                 attempt.number, attempt.input, earlier.latest = earlier.number + 1, earlier.input, False
                 if earlier.status == "retrying":
@@ -139,7 +141,6 @@ class RunState(Trace):
     function: EngineFunction
     events: list[StoredEvent]
     status: str
-    due_at: datetime  # when it could first start
     started_at: datetime | None
 
     @property

@@ -22,9 +22,9 @@ class Saved(NamedTuple):
 def load_runs(ids: Collection[str], catalog: Catalog) -> dict[str, RunState]:
     if not ids:
         return {}
-    runs, rows = {}, sql.run("load_runs", ids=list(ids))
+    runs, with_steps, rows = {}, [], sql.run("load_runs", ids=list(ids))
     batched = load_events({event_id for more_event_ids, *_ in rows for event_id in more_event_ids or ()})
-    for more_event_ids, run_id, function_id, status, due_at, started_at, deferrals, *event in rows:
+    for more_event_ids, run_id, function_id, status, started_at, is_replay, deferrals, *event in rows:
         function = catalog.functions[function_id]
         runs[run_id] = RunState(
             id=run_id,
@@ -33,13 +33,14 @@ def load_runs(ids: Collection[str], catalog: Catalog) -> dict[str, RunState]:
             function=function,
             events=[StoredEvent(*event), *(batched[event_id] for event_id in more_event_ids or ())],
             status=status,
-            due_at=due_at,
             started_at=started_at,
             deferrals=deferrals or {},
         )
+        if started_at or is_replay:  # a rerun has steps before it starts
+            with_steps.append(run_id)
     for job in load_jobs(ids):
         runs[job.run_id].jobs[job.step_key] = job
-    for attempt in load_steps([run.id for run in runs.values() if run.started_at]):
+    for attempt in load_steps(with_steps):
         run = runs[attempt.run_id]
         run.steps[attempt.step_key] = attempt
         if attempt.position is not None:

@@ -33,10 +33,11 @@ class DueJob(NamedTuple):
     rules: int
     slots: list[int] | None
     throttle: int | None
+    is_held: bool  # the first call of a function that is paused
 
 
 class Move(msgspec.Struct):
-    """A job that may now be claimed at this rank, or else is blocked in this lane."""
+    """A job that may now be claimed at this rank, or else is held, or blocked in this lane."""
 
     run_id: str
     step_key: str
@@ -44,6 +45,7 @@ class Move(msgspec.Struct):
     holds_slots: bool = False
     rules: int | None = None
     lane: int | None = None
+    is_held: bool = False
 
 
 class Admission:
@@ -61,7 +63,9 @@ class Admission:
         """
         limited = []
         for job in due:
-            if job.slots or job.throttle:
+            if job.is_held:
+                self._moves.append(Move(job.run_id, job.step_key, job.run_rank, is_held=True))
+            elif job.slots or job.throttle:
                 limited.append(job)
             else:
                 self._let_through(job)

@@ -246,7 +246,7 @@ class Migration(migrations.Migration):
             options={
                 "indexes": [
                     models.Index(
-                        condition=models.Q(("state__in", ("timed", "fresh", "ready"))),
+                        condition=models.Q(("state__in", ("timed", "held", "fresh", "ready"))),
                         fields=["function", "state", "rank"],
                         name="job_queued",
                     ),

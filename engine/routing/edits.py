@@ -47,7 +47,7 @@ class Edits:
 
     def save(self) -> None:
         ids = {str(wait["run_id"]) for wait in self.armed} | self._cancelled.keys()
-        ids |= {run_id for run_id, *_ in (*self.ended_waits, *self.children)}
+        ids |= {run_id for run_id, *_ in (*self.ended_waits, *self.children, *self._timeouts)}
         if ids:
             self._save_runs(list(ids))
         # Last, since whoever ends a name's holder has locked that run first.
@@ -55,16 +55,20 @@ class Edits:
             raise NameTaken
 
     def _save_runs(self, ids: list[str]) -> None:
-        has_started: dict[str, bool] = dict(sql.run("lock_runs", ids=ids))
+        sql.run("lock_runs", ids=ids)
         if self.armed:
             sql.run("arm_waits", environment_id=self._environment_id, waits=as_json(self.armed), ids=ids)
         if self.children:
             sql.run("link_children", links=as_json(self.children))
         end_waits(list(self.ended_waits.values()))
-        endings = {
-            run_id: Ending.timed_out(run_id, timeout)
-            for run_id, timeout in self._timeouts
-            if timeout != START_TIMEOUT or not has_started[run_id]
-        }
+        endings = {run_id: Ending.timed_out(run_id, timeout) for run_id, timeout in self._take_timeouts()}
         endings |= {run_id: ending for run_id, (ending, _) in self._cancelled.items()}
         end_runs(list(endings.values()))
+
+    def _take_timeouts(self) -> list[tuple[str, str]]:
+        """Those that end their runs."""
+        fatal = [(run_id, timeout) for run_id, timeout in self._timeouts if timeout != START_TIMEOUT]
+        if starts := [run_id for run_id, timeout in self._timeouts if timeout == START_TIMEOUT]:
+            passed = sql.run("take_start_timeouts", ids=starts, timeout_key=START_TIMEOUT)
+            fatal += [(run_id, START_TIMEOUT) for run_id, is_late in passed if is_late]
+        return fatal

@@ -83,10 +83,10 @@ class WaitMatcher:
     def expire(self, until: datetime) -> None:
         expired = sql.run("load_expired_waits", environment_id=self._environment_id, until=until)
         for run_id, step_key, is_timeout, is_unarmed in expired:
-            if not is_unarmed:  # one that is has yet to be offered the events that it missed
-                self._edits.end_wait(WaitEnding(run_id, step_key))
             if is_timeout:
                 self._edits.time_out(run_id, step_key)
+            elif not is_unarmed:  # one that is has yet to be offered the events that it missed
+                self._edits.end_wait(WaitEnding(run_id, step_key))
 
     def _offer(self, events_by_key: dict[int | None, list[StoredEvent]], waits: Sequence[Wait]) -> None:
         ended = self._edits.ended_waits

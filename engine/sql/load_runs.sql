@@ -1,5 +1,5 @@
 -- Runs, each with its deferrals and its first event. Takes no locks. Reads the primary keys.
-SELECT run.more_event_ids, run.id, run.function_id, run.status, coalesce(run.scheduled_at, run.queued_at), run.started_at,
+SELECT run.more_event_ids, run.id, run.function_id, run.status, run.started_at, run.replay_of_id IS NOT NULL,
        (SELECT json_object_agg(key, payload IS NOT NULL) FROM engine_deferral WHERE run_id = run.id),
        event.id, event.name, event.external_id, event.ts, event.received_at, event.payload, event.extras
 FROM runs_run AS run

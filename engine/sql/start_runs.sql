@@ -16,4 +16,4 @@ WITH started AS (
     RETURNING function_id, state, rank
 )
 SELECT pg_notify('stepwell_jobs', json_build_array(function_id, state, min(rank))::text)
-FROM queued GROUP BY function_id, state
+FROM queued WHERE state <> 'held' GROUP BY function_id, state

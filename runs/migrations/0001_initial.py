@@ -290,6 +290,7 @@ class Migration(migrations.Migration):
                 ("external_id", models.TextField(null=True)),
                 ("external_status", models.TextField(null=True)),
                 ("incomplete", models.BooleanField(db_default=False)),
+                ("is_edited", models.BooleanField(db_default=False)),
                 ("is_sample", models.BooleanField(db_default=False)),
                 (
                     "cancel_event",
@@ -508,6 +509,7 @@ class Migration(migrations.Migration):
                 ("wake_at", models.DateTimeField(null=True)),
                 ("number", models.IntegerField()),
                 ("position", models.IntegerField(null=True)),
+                ("follows", models.SmallIntegerField(null=True)),
                 ("latest", models.BooleanField()),
                 ("is_bare", models.BooleanField(null=True)),
                 ("step_key", db.fields.IdField(db_collation="C")),
@@ -563,6 +565,17 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "child_run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.run",
+                    ),
+                ),
+                (
+                    "kept_from",
                     models.ForeignKey(
                         db_constraint=False,
                         db_index=False,

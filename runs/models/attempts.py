@@ -36,6 +36,7 @@ class Attempt(Execution):
     wake_at = models.DateTimeField(null=True)  # a sleep's end, a wait's deadline, or the next retry
     number = models.IntegerField()  # from 1
     position = models.IntegerField(null=True)  # set once the result is saved: its place in the order of completion
+    follows = models.SmallIntegerField(null=True)  # how many saved results the app knew when it came to this step
     latest = models.BooleanField()
     is_bare = models.BooleanField(null=True)  # its app reads the output back with no wrapper around it
     run = models.ForeignKey(Run, related_name="attempts", **UNCHECKED)
@@ -46,6 +47,8 @@ class Attempt(Execution):
     input = models.TextField(null=True)  # JSON: recorded arguments, or a wait's event and condition
     model = models.TextField(null=True)
     event = models.ForeignKey(Event, null=True, related_name="resumed", **UNCHECKED)  # what ended a wait
+    # For a result that a rerun kept: the run in which the step executed. It has no times here, so it counts only there.
+    kept_from = models.ForeignKey(Run, null=True, related_name="+", **UNCHECKED)
     child_run = models.ForeignKey(Run, null=True, related_name="+", **UNCHECKED)
 
     objects = AttemptQuerySet.as_manager()

@@ -116,6 +116,7 @@ class Run(Execution):
     external_id = models.TextField(null=True)
     external_status = models.TextField(null=True)
     incomplete = models.BooleanField(db_default=False)
+    is_edited = models.BooleanField(db_default=False)  # a replay whose payload a person changed
     is_sample = models.BooleanField(db_default=False)  # made up by `stepwell seed`
 
     objects = RunQuerySet.as_manager()

@@ -1,0 +1,56 @@
+"""Starts runs again. A replay passes by the controls that would drop it, but for a singleton, and waits its turn."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from db.fields import new_id
+from db.statements import as_json
+from engine.catalog import EngineFunction
+from engine.flow.keys import BadKey, singleton_name
+from engine.lifecycle import NewRun, RunRow, start_runs
+from engine.names import NameClaim, take_names
+from engine.sql import sql
+from events.store import load_events
+from runs.control import Refused, Replay
+from runs.models import Function
+
+_BUSY = "Another run with the same singleton key is open. Cancel it or let it end first."
+_EVENT_GONE = "This run's event is no longer stored."
+
+
+def start_replays(replays: Sequence[Replay]) -> dict[str, str | Refused]:
+    """For each run, its replay's id or why there is none. The caller has locked the runs."""
+    now = sql.run("read_clock")[0][0]
+    stored = Function.objects.filter(id__in={replay.run.function_id for replay in replays}).select_related("app")
+    functions = {function.id: EngineFunction.of(function) for function in stored}
+    events = load_events({replay.run.event_id or "" for replay in replays})
+    results: dict[str, str | Refused] = {}
+    runs, claims = {}, []
+    for place, (run, _) in enumerate(replays):
+        if (event := events.get(run.event_id or "")) is None:
+            results[run.id] = Refused(_EVENT_GONE)
+            continue
+        function = functions[run.function_id]
+        # A microsecond apart and all in the past, so that they start in the order of the runs that they repeat.
+        queued_at = now - timedelta(microseconds=len(replays) - 1 - place)
+        row = RunRow(new_id(), function.environment_id, function.id, event.id, queued_at)
+        row.more_event_ids, row.replay_of_id, row.original_id = run.more_event_ids, run.id, run.chain_id
+        results[run.id], runs[run.id] = row.id, NewRun.of(row, function, event)
+        try:
+            if name := singleton_name(function.id, function.flow, event):
+                claims.append(NameClaim(name, row.id))
+        except BadKey as bad_key:
+            runs[run.id].error = bad_key.error
+    refused = {claim.run_id for claim in take_names(claims)}
+    for run_id in [run_id for run_id, run in runs.items() if run.row.id in refused]:
+        results[run_id] = Refused(_BUSY)
+        del runs[run_id]
+    start_runs(list(runs.values()))
+    if kept := [
+        (runs[run.id].row.id, run.id, step_key, position)
+        for run, step_keys in replays
+        if run.id in runs
+        for position, step_key in enumerate(step_keys)
+    ]:
+        sql.run("keep_steps", steps=as_json(kept))
+    return results
