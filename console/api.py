@@ -9,12 +9,14 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.renderers import BaseRenderer
 
+from access import audit_log
 from access.api import VIEWER
 from engine.syncing import api as syncs
 from events.payloads import InvalidJSON
 from events.store import EventRefused
 from events.webhooks import api as webhooks
 from runs.api import events, routes
+from runs.bulk import api as bulk
 from runs.control import Refused
 from ui.filters import InvalidFilter
 from ui.responses import json_error
@@ -32,6 +34,8 @@ api.add_router("", routes.router)
 api.add_router("", events.router)
 api.add_router("", webhooks.router)
 api.add_router("", syncs.router)
+api.add_router("", bulk.router)
+api.add_router("", audit_log.router)
 
 
 def _refuse(status: int, request: HttpRequest, error: Any) -> HttpResponse:

@@ -4,7 +4,7 @@ from celery import Celery
 
 from runs.models import Heartbeat
 
-app = Celery("stepwell", include=["engine.tasks", "runs.tasks"])
+app = Celery("stepwell", include=["engine.tasks", "runs.tasks", "runs.bulk.tasks"])
 app.config_from_object("django.conf:settings", namespace="CELERY")
 
 
@@ -19,6 +19,7 @@ app.conf.beat_schedule = {
     for task, every in {
         "console.celery.beat": Heartbeat.INTERVAL,
         "runs.tasks.compact_rollups": timedelta(seconds=5),
+        "runs.bulk.tasks.sweep": timedelta(seconds=5),
         "runs.tasks.sample_backlog": timedelta(seconds=10),
         "runs.tasks.forget_old_minutes": timedelta(hours=1),
         "engine.tasks.forget_full_buckets": timedelta(minutes=10),

@@ -72,7 +72,7 @@ def worker() -> None:
         EmbeddedService(app, thread=True, scheduler_cls="celery.beat:Scheduler", max_interval=5).start()
 
     lone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
-    app.Worker(pool="threads", concurrency=2, quiet=True, **lone).start()
+    app.Worker(pool="threads", concurrency=4, quiet=True, **lone).start()
 
 
 def shop(*arguments: str) -> None:

@@ -114,6 +114,7 @@ LOGGING = {
     },
 }
 
+TASK_APP = "console.celery.app"
 CELERY_BROKER_URL = _option("BROKER_URL")
 if not CELERY_BROKER_URL:
     CELERY_BROKER_URL = "pgmq://stepwell"  # only a label: the transport connects to DATABASE_URL

@@ -1,5 +1,6 @@
 from django.urls import include, path, re_path
 
+from access.audit_log import audit_page
 from access.rules import declare
 from console import errors, views
 from console.api import api
@@ -18,8 +19,10 @@ urlpatterns = [
     path("env/<slug:environment>/events/webhooks/", include("events.webhooks.urls")),
     path("env/<slug:environment>/apps/", include("engine.syncing.urls")),
     path("env/<slug:environment>/search/", include("console.search.urls")),
+    path("env/<slug:environment>/bulk/audit/", audit_page, name="audit"),
+    path("env/<slug:environment>/bulk/", include("runs.bulk.urls")),
     path("env/<slug:environment>/", include("runs.urls")),
-    re_path(r"^(?:$|(?:functions|runs|events|search|apps)/)", views.to_default_environment),
+    re_path(r"^(?:$|(?:functions|runs|events|search|bulk|apps)/)", views.to_default_environment),
 ]
 
 handler400 = errors.bad_request

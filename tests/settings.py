@@ -6,6 +6,7 @@ from unittest import mock
 from tests.support.server import environment_without_settings
 
 _OPTIONS = {
+    "STEPWELL_BROKER_URL": "memory://",
     "STEPWELL_MODE": "dev",
     "STEPWELL_SECRET_KEY": "for-tests",
     "STEPWELL_DATABASE_URL": "postgresql:///stepwell",

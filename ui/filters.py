@@ -12,6 +12,7 @@ from django import forms
 from django.db.models import QuerySet
 from django.http import QueryDict
 from django.utils import timezone
+from django.utils.http import urlencode
 from django_filters import CharFilter, ChoiceFilter, DateTimeFilter, Filter, FilterSet
 
 from ui.formats import format_minute
@@ -155,6 +156,12 @@ class RangeFilterSet(FilterSet):
             return ""
         since, until = (moment and format_minute(moment) for moment in (self.range.since, self.range.until))
         return f"{since} to {until}" if since and until else f"from {since}" if since else f"until {until}"
+
+    @property
+    def scope_query(self) -> str:
+        """The filters in force, the default range included, without what only arranges the list."""
+        given = [(name, value) for name, values in self.data.lists() for value in values if value.strip()]
+        return urlencode([(name, value) for name, value in given if name not in ("cursor", "sort")])
 
     def range_query(self) -> dict[str, str]:
         """For links that keep the range."""

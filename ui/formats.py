@@ -25,6 +25,10 @@ def format_duration(milliseconds: float) -> str:
     return f"{whole}{unit} {rest:0{1 if unit == 'd' else 2}}{smaller_unit}" if rest else f"{whole}{unit}"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def format_percent(share: float) -> str:
     # Rounding must not hide the only failure, or the only success.
     return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{round(100 * share, 1):g}%"

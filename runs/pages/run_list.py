@@ -28,6 +28,7 @@ def run_list(request: ScopedRequest, function_id: int | None = None) -> HttpResp
         return {"page": page, "watched": watched, "any_at_all": bool(page.items) or filters.queryset.exists()}
 
     context: dict[str, Any] = {"statuses": Status.values, "chosen_statuses": request.GET.getlist("status")}
+    context["selection_template"] = "bulk/_selection.html"
     if function_id is None:
         return render_list(request, "runs", filters, load, **context, **scope_choices(request.environment))
     function = get_function(request.environment, function_id)

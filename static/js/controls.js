@@ -4,7 +4,7 @@ document.addEventListener("click", async ({ target }) => {
   if (copier) await copy(copier, copier.closest("[data-copy-scope]").querySelector("[data-copy-source]").textContent);
   const opener = target.closest("[data-open-dialog]");
   if (opener) openDialog(opener.dataset);
-  if (!target.closest("a, button") && getSelection().isCollapsed) target.closest("tr")?.querySelector("[data-row-link]")?.click();
+  if (!target.closest("a, button, label") && getSelection().isCollapsed) target.closest("tr")?.querySelector("[data-row-link]")?.click();
 });
 
 export async function copy(button, text) {

@@ -5,3 +5,4 @@ import "./filters.js";
 import "./finder.js";
 import "./json.js";
 import "./live.js";
+import "./selection.js";

@@ -10,6 +10,7 @@ from lucide.templatetags.lucide import lucide
 
 from ui.formats import (
     DASH,
+    counted,
     format_change,
     format_duration,
     format_exact,
@@ -24,6 +25,7 @@ from ui.sparklines import sparkline
 register = template.Library()
 register.filter(public_url)
 register.filter(sparkline)
+register.filter(counted)
 register.filter("change", format_change)
 
 _MISSING = mark_safe(f'<span class="muted">{DASH}</span>')

@@ -1,0 +1,123 @@
+"""`stepwell runs replay` and `stepwell runs cancel`: one run, several, or all that match the filters."""
+
+import getpass
+import signal
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from console.cli.options import options
+from console.cli.progress import progress_bar
+from console.cli.run_filters import as_query, filter_options
+from console.cli.target import open_environment, target_options
+
+if TYPE_CHECKING:
+    from access.audit import Actor
+    from runs.models import BulkAction
+
+_TARGET = ("data_dir", "database_url", "environment")
+_START = ("reason", "from_failed_step", "canary", "rate", "brake")
+
+_shared_options = options(
+    click.argument("run_ids", metavar="[RUN_ID]...", nargs=-1),
+    filter_options,
+    click.option("--reason", default="", help="For the audit log."),
+    click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing."),
+    click.option("--yes", "-y", is_flag=True, help="Do not ask first. Only a terminal is asked."),
+    target_options,
+)
+
+
+@click.command()
+@click.option("--from-failed-step", is_flag=True, help="Keep each run's saved results, and rerun from its failure.")
+@click.option("--canary", type=int, help="Replay this many first, and go on only if they all pass.")
+@click.option("--rate", type=int, help="Replays a minute.")
+@click.option("--brake", type=int, help="Stop once this many replays have failed.")
+@_shared_options
+def replay(**given: Any) -> None:
+    """Run them again with the same events. For a single RUN_ID, print the new run's id."""
+    _act("replay", **given)
+
+
+@click.command()
+@_shared_options
+def cancel(**given: Any) -> None:
+    """End open runs now."""
+    _act("cancel", **given)
+
+
+def _act(verb: str, run_ids: tuple[str, ...], dry_run: bool, yes: bool, **given: Any) -> None:
+    target = {name: given.pop(name) for name in _TARGET}
+    choices = {name: given.pop(name) for name in _START if name in given}
+    with open_environment(**target) as environment:
+        from access.audit import Actor
+        from runs.bulk import lifecycle
+        from runs.bulk.forms import StartForm
+        from runs.bulk.scope import runs_by_filter, runs_by_id
+
+        form, query, keeps = StartForm(choices), as_query(given), choices.get("from_failed_step", False)
+        form.check()
+        if run_ids and query:
+            raise click.UsageError("Give either run ids or filters, not both.")
+        actor = Actor(environment, f"Command line ({getpass.getuser()})", choices["reason"])
+        if len(run_ids) == 1:
+            _act_on_one(actor, verb, run_ids[0], keeps, dry_run)
+            return
+        runs = runs_by_id(environment, run_ids) if run_ids else runs_by_filter(environment, query)
+        action = lifecycle.draft(actor, verb, runs, query.urlencode(), keeps)
+        try:
+            _describe(action)
+            if dry_run or not action.left or not (yes or not sys.stdin.isatty() or click.confirm("Go ahead?")):
+                click.echo("Nothing was changed.")
+                return
+            action = form.start(environment, actor.name, action, by_worker=False)
+        finally:
+            lifecycle.forget(environment.bulk_actions.filter(id=action.id))
+        _see_through(actor, action)
+
+
+def _act_on_one(actor: "Actor", verb: str, run_id: str, from_failed_step: bool, dry_run: bool) -> None:
+    from django.db import transaction
+
+    from runs.actions import cancel_runs, replay_runs
+    from runs.lookups import one_run
+
+    with transaction.atomic():
+        run = one_run(actor.environment, run_id)
+        if verb == "replay":
+            said = replay_runs(run, None, from_failed_step).only()
+        else:
+            said = f"Cancelled {cancel_runs(run, 'Cancelled from the command line.').only()}."
+        transaction.set_rollback(dry_run)
+    click.echo(f"This would {verb} {run_id}. Nothing was changed." if dry_run else said)
+
+
+def _describe(action: "BulkAction") -> None:
+    from console.cli.output import printable
+    from runs.bulk.reports import Report
+    from ui.formats import counted
+
+    report, fate = Report(action), "is kept" if action.from_failed_step else "will run again"
+    click.echo(f"{counted(action.total, 'run')} matched: {action.left:,} to {action.verb}, {action.skipped:,} to skip.")
+    for reason, runs in report.skip_reasons.items():
+        click.echo(f"  {runs:,} skipped: {printable(reason)}")
+    for step, runs in report.completed_steps.items():
+        click.echo(f"  {printable(step)} already succeeded in {runs:,} of these, and {fate}.")
+
+
+def _see_through(actor: "Actor", action: "BulkAction") -> None:
+    from runs.bulk import lifecycle, work
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with progress_bar(action.get_verb_display(), action.total) as show:
+            action = work.finish(action, lambda now: show(now.total - now.left))
+    except KeyboardInterrupt:
+        action = lifecycle.stop(actor, action.id)
+    said = f"{action.done:,} {'replayed' if action.verb == 'replay' else 'cancelled'}, {action.skipped:,} skipped"
+    if action.stop_reason:
+        raise click.ClickException(
+            f"{action.stop_reason} Bulk action {action.id}: {said}, {action.left:,} not reached."
+        )
+    click.echo(f"Bulk action {action.id} finished: {said}.")

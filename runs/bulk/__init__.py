@@ -1,0 +1,1 @@
+"""Replaying or cancelling many runs: drafted, confirmed, then worked through a chunk to a transaction."""

@@ -1,0 +1,45 @@
+"""The choices made on starting a bulk action, checked once for the page, the JSON API and the command line."""
+
+from typing import Any
+
+from django import forms
+
+from access.audit import LONGEST_REASON, Actor
+from access.models import Environment
+from events.payloads import storable
+from runs.bulk.lifecycle import Pace, start
+from runs.models import BulkAction
+from ui.filters import InvalidFilter
+
+TYPED_ABOVE = 1_000  # runs, beyond which the page asks for their number to be typed
+
+
+class StartForm(forms.Form):
+    reason = forms.CharField(required=False, max_length=LONGEST_REASON)
+    from_failed_step = forms.BooleanField(required=False)
+    canary = forms.IntegerField(required=False, min_value=1, max_value=500)
+    rate = forms.IntegerField(required=False, min_value=1, max_value=1_000_000)
+    brake = forms.IntegerField(required=False, min_value=1, max_value=500)
+
+    def check(self) -> None:
+        if self.errors:
+            raise InvalidFilter([(name, str(error)) for name, errors in self.errors.items() for error in errors])
+
+    def start(self, environment: Environment, who: str, action: BulkAction, by_worker: bool = True) -> BulkAction:
+        self.check()
+        chosen = self.cleaned_data
+        actor = Actor(environment, who, storable(chosen["reason"]))
+        pace = Pace(chosen["canary"], chosen["rate"], chosen["brake"])
+        return start(actor, action.id, pace, chosen["from_failed_step"], by_worker)
+
+
+class ConfirmationForm(StartForm):
+    count = forms.CharField(required=False)
+
+    def __init__(self, data: Any, action: BulkAction) -> None:
+        super().__init__(data)
+        self.expected = action.left if action.left > TYPED_ABOVE else None
+
+    def clean_count(self) -> None:
+        if self.expected and self.cleaned_data["count"].replace(",", "") != str(self.expected):
+            raise forms.ValidationError(f"Type {self.expected} to confirm.")

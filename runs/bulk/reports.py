@@ -1,0 +1,105 @@
+"""What a bulk action will do, and what it has done."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db.models import Count, Q, QuerySet
+from django.http import Http404, QueryDict
+
+from access.models import Environment
+from runs.bulk.pacing import is_canary
+from runs.bulk.sql import sql
+from runs.models import OPEN_STATUSES, BulkAction, BulkItem, Run, Status
+from ui.filters import InvalidFilter
+from ui.formats import counted
+from ui.paging import PAGE_SIZE, Page, read_cursor, write_cursor
+
+_STEPS_NAMED, _SAMPLES = 8, 5
+
+
+def get_action(environment: Environment, action_id: str) -> BulkAction:
+    action = environment.bulk_actions.filter(id=action_id).first()
+    if action is None:
+        raise Http404(f"There is no bulk action with the id {action_id}. One that is not confirmed is kept for a day.")
+    return action
+
+
+@dataclass(frozen=True)
+class Report:
+    action: BulkAction
+
+    @property
+    def filters(self) -> list[tuple[str, str]]:
+        return [(name, value) for name, values in QueryDict(self.action.query).lists() for value in values]
+
+    @cached_property
+    def skip_reasons(self) -> dict[str, int]:
+        skipped = self.action.items.exclude(skip_reason=None).values_list("skip_reason")
+        return dict(skipped.annotate(runs=Count("*")).order_by("-runs", "skip_reason"))
+
+    @cached_property
+    def completed_steps(self) -> dict[str, int]:
+        """For a draft replay: the steps that most often succeeded already, each with its number of runs."""
+        if self.action.verb != BulkAction.Verb.REPLAY or self.action.state != BulkAction.State.DRAFT:
+            return {}
+        return dict(sql.run("count_completed_steps", action=self.action.id, most=_STEPS_NAMED))
+
+    @cached_property
+    def samples(self) -> list[Run]:
+        ids = self.action.items.filter(skip_reason=None).order_by("-run_id").values_list("run", flat=True)[:_SAMPLES]
+        return list(Run.objects.filter(id__in=list(ids)).for_table().order_by("-id"))
+
+    @cached_property
+    def replays(self) -> dict[str, int]:
+        """How its replays stand now."""
+        counts = dict.fromkeys(("completed", "failed", "cancelled", "open"), 0)
+        for status, runs in self.action.items.exclude(replay=None).values_list("replay__status").annotate(Count("run")):
+            counts["open" if status in OPEN_STATUSES else status] += runs
+        return counts
+
+    @property
+    def tabs(self) -> list[tuple[str, str, int]]:
+        """Each value of `result` that has runs, with its label and their number."""
+        action, labels = self.action, {"completed": "Completed", "failed": "Failed", "open": "In progress"}
+        tabs = [("done", "Replayed" if action.verb == BulkAction.Verb.REPLAY else "Cancelled", action.done)]
+        tabs += [(state, labels.get(state, "Cancelled"), runs) for state, runs in self.replays.items()]
+        tabs += [("skipped", "Skipped", action.skipped), ("waiting", "Not reached", action.left)]
+        return [("", "All", action.total), *(tab for tab in tabs if tab[2])]
+
+    @property
+    def may_change(self) -> bool:
+        return self.action.is_running or bool(self.replays["open"])
+
+    @cached_property
+    def waiting_for(self) -> str | None:
+        unsettled = self.action.items.filter(is_watched=True).count() if self.action.is_running else 0
+        if not unsettled:
+            return None
+        if is_canary(self.action):
+            return f"The rest start once the canary has passed: {counted(unsettled, 'replay')} to go."
+        return f"The brake is watching {counted(unsettled, 'replay')}, and more start as these pass."
+
+    def results(self, only: str, cursor: str | None, size: int = PAGE_SIZE) -> Page:
+        """Each item gets its `result`: done, skipped or waiting."""
+        items = self._items(only).select_related("run__function", "replay").order_by("run_id")
+        own = ("skip_reason", "run__status", "run__function__name", "run__function__key", "run__error_message")
+        items = items.only(*own, "replay__status", "replay__error_message")
+        found = list((items.filter(run__gt=read_cursor(cursor, tuple[str])[0]) if cursor else items)[: size + 1])
+        for item in found:
+            is_done = item.run_id <= self.action.reached
+            vars(item)["result"] = "skipped" if item.skip_reason else "done" if is_done else "waiting"
+        return Page(found[:size], write_cursor((found[size - 1].run_id,)) if len(found) > size else None)
+
+    def _items(self, only: str) -> QuerySet[BulkItem]:
+        choices = {
+            "done": Q(skip_reason=None, run__lte=self.action.reached),
+            "skipped": Q(skip_reason__isnull=False),
+            "waiting": Q(skip_reason=None, run__gt=self.action.reached),
+            "open": Q(replay__status__in=OPEN_STATUSES),
+            **{
+                status.value: Q(replay__status=status) for status in (Status.COMPLETED, Status.FAILED, Status.CANCELLED)
+            },
+        }
+        if only and only not in choices:
+            raise InvalidFilter([("result", f'Unknown result "{only}". Choose from {", ".join(choices)}.')])
+        return self.action.items.filter(choices.get(only, Q()))

@@ -1,0 +1,104 @@
+"""Works through a bulk action. A chunk and the record of it are one transaction, under the action's lock.
+
+So whoever dies, and however many work at once, no run is acted on twice and none is missed.
+"""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from django.db import transaction
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from access.audit import Actor
+from db.errors import TRANSIENT_ERRORS
+from db.statements import as_json
+from runs.actions import Result, cancel_runs, replay_runs
+from runs.bulk import lifecycle, pacing
+from runs.bulk.eligibility import SETTLED
+from runs.bulk.sql import sql
+from runs.ledger import recovery
+from runs.models import BulkAction, Run
+from runs.pausing import resume_function
+
+_GONE = "It has been deleted."
+
+log = logging.getLogger(__name__)
+
+
+def advance(action_id: str) -> tuple[BulkAction, float]:
+    """One chunk. Returns the action, and the seconds until there may be more to do."""
+    try:
+        return _advance(action_id)
+    except TRANSIENT_ERRORS:
+        raise
+    except Exception as error:  # it would fail in the same way at every try
+        log.exception("Could not go on with the bulk action %s", action_id)
+        return _stop_itself(BulkAction.objects.get(id=action_id), f"Stepwell could not go on: {error!r}"), 0
+
+
+def finish(action: BulkAction, report: Callable[[BulkAction], None] = lambda _: None) -> BulkAction:
+    """Work on it here until it ends. A worker takes over if this process dies."""
+    while action.is_running:
+        action, seconds = advance(action.id)
+        report(action)
+        time.sleep(seconds)
+    return action
+
+
+@transaction.atomic
+def _advance(action_id: str) -> tuple[BulkAction, float]:
+    action, now = lifecycle.lock(action_id), timezone.now()
+    if not action.is_running:
+        return action, 0
+    verdicts = Counter(dict(sql.run("judge_replays", action=action.id)) if action.canary or action.brake else {})
+    action.failed += verdicts["failed"]
+    if why := pacing.why_stop(action, verdicts["cancelled"]):
+        action.save(update_fields=["failed"])
+        return _stop_itself(action, why), 0
+
+    allowed = pacing.allowance(action, verdicts["unsettled"], now)
+    waiting = action.items.filter(run__gt=action.reached, skip_reason=None).order_by("run_id")
+    if ids := list(waiting.values_list("run", flat=True)[: allowed.runs]):
+        started = _act(action, ids)
+        action.paced_until = pacing.paced_until(action, started, now)
+    action.touched_at = Now()
+    if action.left:
+        action.save()
+        return action, allowed.wait_seconds
+    lifecycle.end(action, BulkAction.State.FINISHED)
+    if action.resumes:
+        resume_function(Actor(action.environment, action.actor, action.reason), action.resumes)
+    return action, 0
+
+
+def _act(action: BulkAction, ids: list[str]) -> int:
+    is_replay = action.verb == BulkAction.Verb.REPLAY
+    if is_replay:
+        result = _replay(action, ids)
+    else:
+        reason = f"Cancelled in bulk by {action.actor}{f': {action.reason}' if action.reason else '.'}"
+        result = cancel_runs(Run.objects.filter(id__in=ids), reason)
+    skipped = {run_id: result.skipped.get(run_id, _GONE) for run_id in ids if run_id not in result.done}
+    is_watched = bool(action.brake) or action.done < (action.canary or 0)
+    rows = [(run_id, None, reason, False) for run_id, reason in skipped.items()]
+    rows += [(run_id, replay_id, None, is_watched) for run_id, replay_id in result.done.items() if is_replay]
+    if rows:
+        sql.run("save_items", action=action.id, items=as_json(rows))
+    action.done, action.skipped, action.reached = action.done + len(result.done), action.skipped + len(skipped), ids[-1]
+    return len(result.done)
+
+
+def _replay(action: BulkAction, ids: list[str]) -> Result:
+    """Checked again, since someone else may have dealt with a run since the draft."""
+    states = Run.objects.filter(id__in=ids).values_list("id", recovery())
+    settled = {run_id: SETTLED[state] for run_id, state in states if state in SETTLED}
+    runs = Run.objects.filter(id__in=[run_id for run_id in ids if run_id not in settled])
+    result = replay_runs(runs, action.created_at, action.from_failed_step)
+    return Result(result.done, result.skipped | settled)
+
+
+def _stop_itself(action: BulkAction, why: str) -> BulkAction:
+    return lifecycle.stop(Actor(action.environment, "Stepwell", why), action.id, why)
