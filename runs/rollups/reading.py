@@ -19,6 +19,7 @@ from ui.periods import ORIGIN, Window
 
 # What the keys of an answer are: owners, names, pairs of them, or just None.
 By = Literal["owner", "name", "both", "nothing"]
+_ANY_OWNER = (0, 2**31 - 1)
 
 
 def window_for(environment: Environment, span: TimeRange) -> Window:
@@ -86,6 +87,8 @@ class Tally:
             seconds=window.width.total_seconds(),
             periods=window.count if in_periods else 1,
             owners=None if self.owners is None else list(self.owners),
+            first_owner=min(self.owners or _ANY_OWNER),
+            last_owner=max(self.owners or _ANY_OWNER),
             names=None if self.names is None else list(self.names),
             by_owner=by in ("owner", "both"),
             by_name=by in ("name", "both"),

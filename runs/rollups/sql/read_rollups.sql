@@ -10,12 +10,14 @@ FROM (
         SELECT start, owner, name, total, histogram FROM runs_rollup
         WHERE environment_id = %(environment)s AND measure = %(measure)s AND minutes = stretch.minutes
           AND start >= stretch.since AND start < stretch.until
+          AND owner BETWEEN %(first_owner)s AND %(last_owner)s  -- which the index can tell, without the table
         OFFSET 0
     ) AS stored
     UNION ALL
     SELECT start, owner, name, total, int2send(bin) || int4send(total::int) FROM runs_delta
     WHERE environment_id = %(environment)s AND measure = %(measure)s AND start >= %(since)s AND start < %(until)s
 ) AS counted
-WHERE (%(owners)s::int[] IS NULL OR owner IN (SELECT unnest(%(owners)s::int[])))
-  AND (%(names)s::text[] IS NULL OR name IN (SELECT unnest(%(names)s::text[])))
+-- In a subquery, or a prepared plan would cast the whole array again for every row.
+WHERE ((SELECT %(owners)s::int[] IS NULL) OR owner IN (SELECT unnest(%(owners)s::int[])))
+  AND ((SELECT %(names)s::text[] IS NULL) OR name IN (SELECT unnest(%(names)s::text[])))
 GROUP BY 1, 2, 3
