@@ -4,7 +4,7 @@ from django_filters import CharFilter
 from access.models import Environment
 from events.models import Event, EventQuerySet
 from events.search import events_matching, validate_search
-from ui.filters import RangeFilterSet, unchanged
+from ui.filters import NameFilter, RangeFilterSet, unchanged
 
 
 class EventSearchFilter(RangeFilterSet):
@@ -26,5 +26,5 @@ class EventSearchFilter(RangeFilterSet):
 
 
 class EventFilter(EventSearchFilter):
-    name = CharFilter(strip=False, help_text="The event's whole name.")
-    webhook = CharFilter("webhook__label", help_text="The label of the webhook that the event came from.")
+    name = NameFilter(help_text="The event's whole name.")
+    webhook = NameFilter("webhook__label", help_text="The label of the webhook that the event came from.")

@@ -9,8 +9,8 @@ from events.search import validate_search
 from runs.control import controls
 from runs.models import Attempt, Function, Run, RunQuerySet, Source, Status
 from runs.search import runs_matching
-from runs.step_search import StepSearch, step_is
-from ui.filters import DurationFilter, OneOf, RangeFilterSet, unchanged, unknown_choice
+from runs.step_search import StepSearch, failed_at
+from ui.filters import DurationFilter, NameFilter, NamesFilter, OneOf, RangeFilterSet, unchanged, unknown_choice
 from ui.paging import PAGE_SIZE, Page, Part, page_through
 
 _OF_A_FUNCTION = {"function": "key", "app": "app__name", "source": "app__source"}
@@ -19,8 +19,8 @@ _OF_A_FUNCTION = {"function": "key", "app": "app__name", "source": "app__source"
 class FunctionScope(RangeFilterSet):
     """A range, and the functions to look at."""
 
-    function = CharFilter(method=unchanged, help_text="The id that you wrote, without the app's prefix.")
-    app = CharFilter(method=unchanged, help_text="The app's id.")
+    function = NameFilter(method=unchanged, help_text="The id that you wrote, without the app's prefix.")
+    app = NameFilter(method=unchanged, help_text="The app's id.")
 
     def __init__(self, data: QueryDict, environment: Environment, default_last: str = "") -> None:
         super().__init__(data, self.everything_in(environment), default_last)
@@ -81,6 +81,7 @@ class RunFilter(FunctionScope):
         error_messages=unknown_choice("status", Status.values),
         help_text="May be repeated.",
     )
+    except_app = NamesFilter(method=unchanged, help_text="An app's id, to leave out its runs. May be repeated.")
     source = OneOf("Source", {"": "Any", **dict(Source.choices)}, help_text="Where the run executes.")
     q = CharFilter(
         method=unchanged,
@@ -91,11 +92,11 @@ class RunFilter(FunctionScope):
     error = CharFilter(
         method="filter_error", max_length=1000, help_text="Part of the error of a failed or retrying run, in any case."
     )
-    failed_step = CharFilter(method="filter_failed_step", help_text="The step that failed the run, or - for none.")
+    failed_step = NameFilter(method="filter_failed_step", help_text="The step that failed the run, or - for none.")
     min_duration = DurationFilter("duration_ms", "gte", help_text="Of the run by the clock, such as 2.5s or 3m.")
     max_duration = DurationFilter("duration_ms", "lte", help_text="Of the run by the clock.")
     min_active = DurationFilter("active_ms", "gte", help_text="Of the time in which the run's code was executing.")
-    step = CharFilter(method=unchanged, help_text="The name of a step that the run has.")
+    step = NameFilter(method=unchanged, help_text="The name of a step that the run has.")
     min_step_duration = DurationFilter(method=unchanged, help_text="Of that step, or of any if none is named.")
     backlog = OneOf(
         "Backlog",
@@ -133,7 +134,7 @@ class RunFilter(FunctionScope):
         return runs.troubled().filter(Case(own, default=mentions, output_field=BooleanField()))
 
     def filter_failed_step(self, runs: RunQuerySet, _: str, name: str) -> RunQuerySet:
-        return runs.filter(Q(failed_step=None) if name == "-" else step_is("failed_step", name), status=Status.FAILED)
+        return runs.filter(failed_at(name), status=Status.FAILED)
 
     def filter_backlog(self, runs: RunQuerySet, *_: str) -> RunQuerySet:
         return runs.filter(Q(*(control.in_backlog() for control in controls()), _connector=Q.OR))
@@ -143,7 +144,8 @@ class RunFilter(FunctionScope):
         chosen, lookups = self.form.cleaned_data, self.function_lookups()
         # Ids and not a join, so that one function's runs come in order from its own index.
         functions = Function.objects.of(self.environment).filter(**lookups).values_list("id", flat=True)
-        runs = self._in_range(runs.filter(function__in=list(functions)) if lookups else runs)
+        functions = functions.exclude(app__name__in=chosen["except_app"])
+        runs = self._in_range(runs.filter(function__in=list(functions)) if lookups or chosen["except_app"] else runs)
         steps = StepSearch(chosen["step"], chosen["min_step_duration"], self.range, chosen["time"] == "step")
         if steps.name or steps.least_ms is not None or steps.started_in_span:
             runs = steps.apply(runs, self.environment, list(functions))

@@ -21,7 +21,19 @@ from ui.filters import TimeRange
 FEW = 5_000  # steps, whose runs are simply looked up
 
 
-def step_is(field: str, name: str) -> Q:
+def failed_step_filter(label: str) -> str:
+    """A dash stands for no step, so a name that is all dashes takes one more."""
+    return label if label.strip("-") else f"{label}-"
+
+
+def failed_at(name: str) -> Q:
+    """Takes what `failed_step_filter` gives."""
+    if name == "-":
+        return Q(failed_step=None) | Q(failed_step="")
+    return _step_is("failed_step", name if name.strip("-") else name[1:])
+
+
+def _step_is(field: str, name: str) -> Q:
     """By its own name, or by the label under which the charts group it."""
     return Q(**{field: name}) | (Q(Exact(_label(F(field)), name)) if "*" in name or len(name) == 200 else Q())
 
@@ -34,7 +46,7 @@ class StepSearch:
     started_in_span: bool
 
     def apply(self, runs: RunQuerySet, environment: Environment, functions: Collection[int]) -> RunQuerySet:
-        steps = Attempt.objects.filter(step_is("name", self.name) if self.name else Q(), latest=True)
+        steps = Attempt.objects.filter(_step_is("name", self.name) if self.name else Q(), latest=True)
         indexed, label = Q(function__in=functions), None
         if self.name:
             label = _label_of(self.name)

@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 from django.http import QueryDict
 from django.utils import timezone
 from django.utils.http import urlencode
-from django_filters import CharFilter, ChoiceFilter, DateTimeFilter, Filter, FilterSet
+from django_filters import CharFilter, ChoiceFilter, DateTimeFilter, Filter, FilterSet, MultipleChoiceFilter
 
 from ui.formats import format_minute
 from ui.periods import EARLIEST, LATEST
@@ -92,6 +92,24 @@ class OneOf(ChoiceFilter):
         self.default = default
 
 
+class NameFilter(CharFilter):
+    """A whole name, whose spaces count: without them, a link would lead to another name, or to every name."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, strip=False, **options)
+
+
+class _NamesField(forms.MultipleChoiceField):
+    def valid_value(self, value: str) -> bool:
+        return True
+
+
+class NamesFilter(MultipleChoiceFilter):
+    """Whole names, of which several may be given."""
+
+    field_class = _NamesField
+
+
 class _DurationField(forms.Field):
     def to_python(self, text: str | None) -> float | None:
         if not (text := "".join((text or "").lower().split())):
@@ -138,7 +156,7 @@ class RangeFilterSet(FilterSet):
         for name, values in self.data.lists():
             if name not in self.filters and name not in other_parameters:
                 problems.append((name, f'Unknown filter "{name}". Choose from {", ".join(self.filters)}.'))
-            elif name in self.filters and len(values) > 1 and not hasattr(self.filters[name], "conjoined"):
+            elif name in self.filters and len(values) > 1 and not isinstance(self.filters[name], MultipleChoiceFilter):
                 problems.append((name, "Give this only once."))
         if problems:
             raise InvalidFilter(problems)

@@ -59,7 +59,7 @@ def _read_functions(registration: Registration) -> dict[str, Function]:
         config = check_function(sent)
         if config.id in functions:
             raise InvalidRegistration(f"Two functions have the id {config.id}.")
-        key = config.id.removeprefix(f"{registration.appname}-")
+        key = config.id.removeprefix(f"{registration.appname}-") or config.id
         functions[config.id] = Function(
             slug=config.id,
             key=key,

@@ -1,11 +1,9 @@
 """The figures and the seven charts, for all functions, some of them, or one function's own page."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import cycle
-from operator import add
 
 from django.urls import reverse
 from django.utils.http import urlencode
@@ -20,6 +18,7 @@ from runs.models import OPEN_STATUSES, Function, Measure, Status
 from runs.rollups.backlog import backlog_peaks
 from runs.rollups.histograms import Percentiles
 from runs.rollups.reading import Tally, window_for
+from runs.step_search import failed_step_filter
 from ui.formats import format_duration
 from ui.periods import MINUTE, Window
 
@@ -66,7 +65,7 @@ class Dashboard:
         return TimeAxis(self.window, latest, reverse("apps", args=[self._environment.name], fragment="syncs"))
 
     def headline(self) -> Headline:
-        volume = sum(self._tally(Measure.STARTED).totals("nothing").values())
+        volume = sum(self._started.values())
         before = sum(self._tally(Measure.STARTED, self.window.before).totals("nothing").values())
         failed, completed = (self._ended.get(status, 0) for status in (Status.FAILED, Status.COMPLETED))
         durations = self._tally(Measure.ENDED).durations("nothing").get(None)
@@ -96,9 +95,8 @@ class Dashboard:
         return self._failing_steps() if self._only else self._failing_functions()
 
     def started(self) -> Chart:
-        tally = self._tally(Measure.STARTED)
         if self._only:
-            by_outcome = tally.series("name")
+            by_outcome = self._tally(Measure.STARTED).series("name")
             series = [
                 self._counts(
                     name.capitalize(), colour, by_outcome[name], "runs", time="started", status=_statuses(name)
@@ -107,12 +105,12 @@ class Dashboard:
                 if name in by_outcome
             ]
         else:
-            series = self._per_app(tally.series("owner"), "runs", time="started")
+            series = self._per_app(Measure.STARTED, "runs", time="started")
         title = "Runs started" if self._only else "Runs started per app"
         return Chart(title, "bars", "No runs started in this range", self._each("Runs"), series=series)
 
     def steps(self) -> Chart:
-        series = self._per_app(self._tally(Measure.STEPS).series("owner"), "steps", time="step")
+        series = self._per_app(Measure.STEPS, "steps", time="step")
         title = "Steps" if self._only else "Steps per app"
         return Chart(title, "bars", "No steps started in this range", self._each("Steps started"), series=series)
 
@@ -192,7 +190,7 @@ class Dashboard:
     def _failing_steps(self) -> Chart:
         failed, ranks = self._tally(Measure.FAILED).totals("name"), []
         for name in sorted(failed, key=lambda name: (-failed[name], name))[:_MOST_FAILING]:
-            href = self._links.in_window(failed_step=name or "-")
+            href = self._links.in_window(failed_step=failed_step_filter(name))
             share = Figure("Share", "", failed[name] / sum(failed.values()), "share", href)
             ranks.append(
                 Rank(name or "Function code", "", href, [Figure("Failed", "failed", failed[name], "runs", href)], share)
@@ -208,26 +206,39 @@ class Dashboard:
         return self._tally(Measure.ENDED).totals("name")
 
     @cached_property
+    def _started(self) -> dict[int, int]:
+        return self._tally(Measure.STARTED).totals("owner")
+
+    @cached_property
+    def _named_apps(self) -> list[str]:
+        """The busiest, if there are more apps than colours. Oldest first, so that colours do not swap with volumes."""
+        volumes: Counter[str] = Counter()
+        for function in sorted(self._functions.values(), key=lambda one: one.app_id):
+            volumes[function.app.name] += self._started.get(function.id, 0)
+        if len(volumes) <= len(_SERIES_COLOURS):
+            return list(volumes)
+        busiest = dict(volumes.most_common(len(_SERIES_COLOURS) - 1))
+        return [app for app in volumes if app in busiest]
+
+    @cached_property
     def _retrying(self) -> dict[int, int]:
         return retrying_now(self._environment, self._functions)
 
     def _tally(self, measure: Measure, window: Window | None = None) -> Tally:
         return Tally(self._environment, measure, window or self.window, self._functions)
 
-    def _per_app(self, by_function: Mapping[int, list[int]], unit: Unit, **filters: object) -> list[Series]:
-        by_app: dict[str, list[int]] = defaultdict(lambda: [0] * self.window.count)
-        for owner, counts in by_function.items():
-            app = self._functions[owner].app.name
-            by_app[app] = list(map(add, by_app[app], counts))
-        # In the order in which they were first synced, so that an app has one colour in every chart.
-        apps = dict.fromkeys(
-            function.app.name for function in sorted(self._functions.values(), key=lambda one: one.app_id)
-        )
-        return [
-            self._counts(app, colour, by_app[app], unit, **filters, app=app)
-            for app, colour in zip(apps, cycle(_SERIES_COLOURS))
-            if app in by_app
-        ]
+    def _per_app(self, measure: Measure, unit: Unit, **filters: object) -> list[Series]:
+        apps, series = self._named_apps, []
+        app_of = {owner: one.app.name for owner, one in self._functions.items() if one.app.name in apps}
+        by_function = Tally(self._environment, measure, self.window, app_of).series("owner")
+        for app, colour in zip(apps, _SERIES_COLOURS, strict=False):
+            if own := [counts for owner, counts in by_function.items() if app_of[owner] == app]:
+                totals = [sum(period) for period in zip(*own, strict=True)]
+                series.append(self._counts(app, colour, totals, unit, **filters, app=app))
+        others = self._functions.keys() - app_of
+        if others and (rest := Tally(self._environment, measure, self.window, others).series("nothing").get(None)):
+            series.append(self._counts("Other apps", "series-rest", rest, unit, **filters, except_app=apps))
+        return series
 
     def _counts(self, name: str, colour: str, counts: list[int], unit: Unit, **filters: object) -> Series:
         whole = Figure(name, colour, sum(counts), unit, self._links.in_window(**filters))

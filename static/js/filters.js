@@ -1,12 +1,13 @@
 // The filter bar: short URLs, one kind of time range at once, messages beside their fields, and menus that close.
 const form = document.querySelector("[data-filters]");
 const RANGE = ["last", "since", "until"];
+const usual = form?.querySelector("[data-usual-last]")?.dataset.usualLast ?? "24h";
 
 form?.addEventListener("input", ({ target }) => {
   const { since, until, last } = form.elements;
   if (target.name === "last") since.value = until.value = since.dataset.exact = until.dataset.exact = "";
   if (target.type === "datetime-local") {
-    last.forEach((preset) => (preset.checked = false));
+    last.forEach((preset) => (preset.checked = !since.value && !until.value && preset.value === usual));
     target.dataset.exact = "";
   }
   // Choices are places to go Back to; each pause in typing is not.
@@ -15,10 +16,12 @@ form?.addEventListener("input", ({ target }) => {
   form.setAttribute("hx-replace-url", String(isTyping));
 });
 
-form?.addEventListener("htmx:configRequest", ({ detail: { formData } }) => {
+form?.addEventListener("htmx:configRequest", ({ target, detail: { formData } }) => {
+  if (target !== form) return;
+  // A link may bring a filter that has no field. It holds until its chip is removed.
+  for (const [name, value] of new URLSearchParams(location.search)) if (name !== "cursor" && !form.elements.namedItem(name)) formData.append(name, value);
   // A time that has not been edited goes back as it came: its local form may name either of two hours.
   for (const { name, dataset } of form.querySelectorAll("[data-exact]")) if (dataset.exact) formData.set(name, dataset.exact);
-  const usual = form.querySelector("[data-usual-last]")?.dataset.usualLast ?? "24h";
   for (const [name, value] of [...formData]) if (value === "" || (name === "last" && value === usual)) formData.delete(name);
 });
 

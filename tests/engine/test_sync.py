@@ -141,3 +141,8 @@ def test_a_deploy_that_changes_only_code_is_a_sync_of_its_own(engine):
     Sync.objects.update(checked_at=F("checked_at") - timedelta(minutes=2))
     engine.register(function())
     assert list(Sync.objects.order_by("id").values_list("count", "added")) == [(2, ["work"]), (1, [])]
+
+
+def test_a_function_with_an_empty_id_can_still_be_filtered_by(engine):
+    engine.register(function(key=""))
+    assert Function.objects.get().key == "shop-"

@@ -8,6 +8,7 @@ from django.utils import timezone
 from insights.charts.time_axis import TimeAxis
 from runs.models import Sync
 from runs.rollups.backlog import record_backlog
+from tests.insights.test_right_numbers import listed
 from tests.support.history import RandomHistory, add_function, add_run, add_step
 from ui.periods import MINUTE, Window
 
@@ -119,3 +120,30 @@ def test_a_function_page_cannot_be_pointed_at_another_function(client, environme
     for tab in ("", "runs/"):
         response = client.get(f"/env/dev/functions/{pay.id}/{tab}?function=mail")
         assert (response.status_code, "only once" in response.text) == (400, True)
+
+
+@pytest.mark.parametrize("name", [" pay ", " ", "-", "--", "a,b", "a/b?c=d&e#f", "100%", "a+b", "*", "é" * 300])
+def test_a_figure_links_to_its_own_runs_whatever_the_name(client, environment, name):
+    for own in (name, "pay"):
+        function = add_function(environment, own, own)
+        for step in (name, "pay", None):
+            add_step(add_run(function, "failed", failed_step=step), step or "other")
+    function = environment.apps.get(name=name).functions.get()
+    for url, charts in (("/env/dev/", 2), (f"/env/dev/functions/{function.id}/", 1)):
+        found = {key: chart for key, (chart, _) in cards(client, url).items()}
+        figures = [*found["started"].legend, *(rank.bars[0] for rank in found["failing"].ranks)]
+        figures += [rank.extra for rank in found["step_durations"].ranks]
+        assert len(found["started"].legend) == charts
+        assert [len(listed(environment, one.href)) for one in figures] == [one.value for one in figures]
+
+
+def test_apps_beyond_the_colours_are_drawn_as_one(client, environment):
+    for number in range(1, 9):
+        function = add_function(environment, app=f"app-{number}")
+        for _ in range(number):
+            add_step(add_run(function), "charge")
+    for name in ("started", "steps"):
+        legend = cards(client)[name][0].legend
+        assert [(one.name, one.value) for one in legend] == [*((f"app-{n}", n) for n in range(4, 9)), ("Other apps", 6)]
+        assert len({one.colour for one in legend}) == 6
+        assert [len(listed(environment, one.href)) for one in legend] == [one.value for one in legend]
