@@ -4,6 +4,7 @@ from typing import Any
 
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
+from django.views.decorators.gzip import gzip_page
 from django.views.decorators.http import require_GET
 
 from access.models import Role
@@ -16,6 +17,8 @@ from runs.lookups import get_function
 from runs.models import Sync
 from runs.pages.scope import scope_choices
 from ui.lists import DEFAULT_LAST, render_list
+
+_POLL_SECONDS = 10
 
 
 @requires_role(Role.VIEWER)
@@ -39,11 +42,12 @@ def dashboard(request: ScopedRequest, function_id: int | None = None) -> HttpRes
         return context
 
     context = {"function": function} if function else scope_choices(environment)
-    return render_list(request, "charts", filters, load, poll_seconds=10, **context)
+    return render_list(request, "charts", filters, load, poll_seconds=_POLL_SECONDS, **context)
 
 
 @requires_role(Role.VIEWER)
 @require_GET
+@gzip_page
 def chart_table(request: ScopedRequest, name: str) -> HttpResponse:
     """A chart's figures as links, for the keyboard and for screen readers."""
     if name not in Dashboard.CHARTS:
@@ -60,4 +64,5 @@ def chart_table(request: ScopedRequest, name: str) -> HttpResponse:
         for period, label in enumerate(board.axis.labels)
         if any(series.values[period] for series in chart.series)
     ]
-    return render(request, "charts/_table_view.html", {"chart": chart, "rows": rows[::-1]})
+    context = {"name": name, "chart": chart, "rows": rows[::-1], "poll_seconds": _POLL_SECONDS}
+    return render(request, "charts/_table_view.html", context)

@@ -12,7 +12,7 @@ from runs.event_names import Listeners
 from runs.models import Function, Measure
 from runs.rollups.reading import Tally, window_for
 from ui.filters import RangeFilterSet, unchanged
-from ui.paging import PAGE_SIZE, Page, read_cursor, write_cursor
+from ui.paging import PAGE_SIZE, Page, page_of_ranked
 from ui.periods import Window
 
 
@@ -49,11 +49,9 @@ def volumes_by_name(filters: VolumeFilter, cursor: str, size: int = PAGE_SIZE) -
     environment, part = filters.environment, filters.form.cleaned_data["q"].lower()
     window, listeners = window_for(environment, filters.range).for_sparkline, Listeners(environment)
     totals = dict.fromkeys(listeners.names, 0) | Tally(environment, Measure.EVENTS, window).totals("name")
-    ranked = sorted((-total, name) for name, total in totals.items() if part in name.lower())
-    after = read_cursor(cursor, tuple[int, str]) if cursor else None
-    rest = [name for rank, name in ranked if after is None or (rank, name) > after]
-    names = rest[:size]
+    totals = {name: total for name, total in totals.items() if part in name.lower()}
+    page = page_of_ranked(totals, lambda name: (-totals[name], name), tuple[int, str], cursor, size)
+    names = page.items
     series = Tally(environment, Measure.EVENTS, window, names=names).series("name")
     items = [NameVolume(name, totals[name], series.get(name, [0] * window.count), listeners.of(name)) for name in names]
-    page = Page(items, write_cursor((-totals[names[-1]], names[-1])) if len(rest) > size else None)
-    return Volumes(window, page, len(ranked), -sum(rank for rank, _ in ranked))
+    return Volumes(window, Page(items, page.next), len(totals), sum(totals.values()))

@@ -1,16 +1,14 @@
 """Each function's health, from the rollups."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
 
 from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
 from access.models import Environment
 from runs.control import backlog_of
-from runs.filters import FunctionFilter
+from runs.filters import FunctionScope
 from runs.models import Function, Measure, Run, Status
 from runs.rollups.reading import Tally, window_for
 from ui.periods import MINUTE, Window, floor_to
@@ -66,45 +64,13 @@ def failure_rate(failed: int, completed: int) -> float | None:
     return failed / (failed + completed) if failed or completed else None
 
 
-def _highest(figure: str) -> Callable[[Figures], Any]:
-    return lambda row: (getattr(row, figure) is None, -(getattr(row, figure) or 0))
-
-
-def _latest(row: Figures) -> float:
-    queued_at: datetime | None = row.function.last_run_at  # type: ignore[attr-defined]
-    return -queued_at.timestamp() if queued_at else 0
-
-
-_ORDERS: dict[str, Callable[[Figures], Any]] = {
-    "worst": lambda row: (
-        not row.is_failing_now,
-        -max(row.failure_rate or 0, row.retry_rate),
-        -row.backlog,
-        -row.volume,
-    ),
-    "name": lambda row: row.function.name.casefold(),
-    "app": lambda row: row.function.app.name.casefold(),
-    "p90": _highest("p90_ms"),
-    "last_run": _latest,
-    **{figure: _highest(figure) for figure in ("volume", "failed", "failure_rate", "retrying", "backlog")},
-}
-_STATES: dict[str, Callable[[Figures], Any]] = {
-    # A function that its app has dropped is left out, unless it has runs to show.
-    "": lambda row: not row.function.archived_at or row.volume or row.ended or row.retrying or row.backlog,
-    "failing": lambda row: row.failed or row.retrying,
-    "active": lambda row: not row.function.archived_at and not row.function.paused_at,
-    "paused": lambda row: row.function.paused_at,
-    "archived": lambda row: row.function.archived_at,
-}
-
-
-def list_figures(filters: FunctionFilter) -> tuple[Window, list[Figures]]:
-    """Each function also gets its `last_run_id` and `last_run_at`."""
+def load_figures(filters: FunctionScope, *other_parameters: str) -> tuple[Window, list[Figures]]:
+    """In no order. Each function also gets its `last_run_id` and `last_run_at`."""
     newest = Run.objects.filter(function=OuterRef("id")).order_by("-queued_at")[:1]
-    functions = filters.matches().annotate(
+    functions = filters.matches(*other_parameters).annotate(
         last_run_id=Subquery(newest.values("id")), last_run_at=Subquery(newest.values("queued_at"))
     )
-    environment, chosen = filters.environment, filters.form.cleaned_data
+    environment = filters.environment
     window = window_for(environment, filters.range)
 
     started = Tally(environment, Measure.STARTED, window).totals("owner")
@@ -126,6 +92,6 @@ def list_figures(filters: FunctionFilter) -> tuple[Window, list[Figures]]:
             backlog=backlog.get(function.id, 0),
             p90_ms=durations[function.id][1].p90 if function.id in durations else None,
         )
-        for function in functions.order_by("key", "id")
+        for function in functions
     ]
-    return window, sorted(filter(_STATES[chosen["state"]], figures), key=_ORDERS[chosen["sort"] or "worst"])
+    return window, figures

@@ -6,6 +6,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.cache import patch_vary_headers
+from django.views.decorators.gzip import gzip_page
 
 from ui.filters import PRESETS, InvalidFilter, RangeFilterSet
 from ui.fragments import wants_fragment
@@ -13,6 +14,12 @@ from ui.fragments import wants_fragment
 DEFAULT_LAST = "24h"
 
 
+def rows_on_screen(request: HttpRequest) -> set[str]:
+    """The ids of the `data-open` rows that a live update is asked to refresh."""
+    return set(request.headers.get("X-Open-Rows", "").split())
+
+
+@gzip_page
 def render_list(
     request: HttpRequest, folder: str, filters: RangeFilterSet, load: Callable[[], dict[str, Any]], **context: Any
 ) -> HttpResponse:

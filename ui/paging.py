@@ -1,7 +1,7 @@
 """Paging by cursor, so that a page costs the same however deep it lies."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -14,8 +14,9 @@ from ui.filters import InvalidFilter
 
 PAGE_SIZE = 50
 
+_Row = TypeVar("_Row")
 _Position = TypeVar("_Position", bound=tuple[Any, ...])
-_STALE = [("cursor", "This is not a cursor that Stepwell gave for this list. Start from the first page.")]
+STALE_CURSOR = [("cursor", "This is not a cursor that Stepwell gave for this list. Start from the first page.")]
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,15 @@ def page_through(parts: Sequence[Part], cursor: str | None, size: int = PAGE_SIZ
     return Page([item for _, item in found], None)
 
 
+def page_of_ranked(
+    rows: Iterable[_Row], rank: Callable[[_Row], _Position], shape: type[_Position], cursor: str | None, size: int
+) -> Page:
+    """Rows that are already in memory, lowest rank first. No two may have the same rank."""
+    after = read_cursor(cursor, shape) if cursor else None
+    rest = sorted((row for row in rows if after is None or rank(row) > after), key=rank)
+    return Page(rest[:size], write_cursor(rank(rest[size - 1])) if len(rest) > size else None)
+
+
 def write_cursor(position: tuple[object, ...]) -> str:
     return base64.urlsafe_b64encode(msgspec.json.encode(position)).decode().rstrip("=")
 
@@ -76,7 +86,7 @@ def read_cursor(cursor: str, shape: type[_Position]) -> _Position:
         position: _Position = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=shape)
         if all(map(_is_storable, position)):
             return position
-    raise InvalidFilter(_STALE)
+    raise InvalidFilter(STALE_CURSOR)
 
 
 def _resume(parts: Sequence[Part], cursor: str) -> tuple[Sequence[Part], tuple[object, str]]:
@@ -84,7 +94,7 @@ def _resume(parts: Sequence[Part], cursor: str) -> tuple[Sequence[Part], tuple[o
     order, *_ = read_cursor(cursor, tuple[str, Any, str])
     orders = [part.order for part in parts]
     if order not in orders:
-        raise InvalidFilter(_STALE)
+        raise InvalidFilter(STALE_CURSOR)
     left = parts[orders.index(order) :]
     is_time = isinstance(left[0].rows.model._meta.get_field(left[0].field), DateTimeField)
     position = (

@@ -70,5 +70,10 @@ class Chart:
         return not (self.slices or self.series or self.ranks)
 
     @property
+    def has_table_view(self) -> bool:
+        """The other kinds show all their figures as links already."""
+        return self.kind in ("bars", "curves", "spread")
+
+    @property
     def legend(self) -> list[Figure]:
         return self.slices or [series.whole for series in self.series]

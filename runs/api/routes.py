@@ -10,9 +10,10 @@ from events.models import Event
 from runs.actions import cancel_runs, invoke_function, replay_runs
 from runs.api import schemas
 from runs.api.parameters import LIMIT, describe_filters, json_body
-from runs.figures import list_figures
+from runs.figures import load_figures
 from runs.filters import FunctionFilter, RunFilter
 from runs.lookups import named_function, one_run
+from runs.ranking import rank_functions
 from runs.steps import load_steps, snapshot
 from runs.why import why_open
 
@@ -21,8 +22,10 @@ router = Router(auth=VIEWER)
 
 @router.get("functions", response=schemas.FunctionList, openapi_extra=describe_filters(FunctionFilter))
 def list_functions(request: ScopedRequest) -> object:
-    window, figures = list_figures(FunctionFilter(request.GET, request.environment))
-    return {"items": figures, "since": window.since, "until": window.until}
+    filters = FunctionFilter(request.GET, request.environment)
+    window, figures = load_figures(filters)
+    listed = rank_functions(filters, figures, None, len(figures))
+    return {"items": listed.items, "since": window.since, "until": window.until}
 
 
 @router.post(

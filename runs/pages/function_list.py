@@ -4,20 +4,24 @@ from typing import Any
 from django.http import HttpResponse
 from django.views.decorators.http import require_GET
 
-from access.models import Role
+from access.models import Environment, Role
 from access.rules import ScopedRequest, requires_role
-from runs.figures import Figures, list_figures
+from runs.figures import Figures, load_figures
 from runs.filters import FunctionFilter
 from runs.links import RunLinks
 from runs.models import Measure, Status, Sync
 from runs.pages.scope import scope_choices
+from runs.ranking import rank_functions
 from runs.rollups.reading import Tally
-from ui.lists import DEFAULT_LAST, render_list
+from ui.lists import DEFAULT_LAST, render_list, rows_on_screen
+from ui.paging import PAGE_SIZE
+from ui.periods import Window
 from ui.sparklines import sparkline
 
 
 @dataclass(frozen=True)
 class Row:
+    id: str
     figures: Figures
     sparkline: str
     links: dict[str, str]
@@ -30,18 +34,38 @@ def function_list(request: ScopedRequest) -> HttpResponse:
     filters = FunctionFilter(request.GET, environment, DEFAULT_LAST)
 
     def load() -> dict[str, Any]:
-        window, listed = list_figures(filters)
-        coarse, links = window.for_sparkline, RunLinks.of(environment, window)
-        started = Tally(environment, Measure.STARTED, coarse).series("owner")
-        failed = Tally(environment, Measure.STARTED, coarse, names=[Status.FAILED]).series("owner")
-        rows = [
-            Row(
-                row,
-                sparkline(started.get(row.function.id, [0]), failed.get(row.function.id, [])),
-                links.for_function(row.function).for_figures(row.p90_ms),
-            )
-            for row in listed
-        ]
-        return {"rows": rows, "failing_syncs": Sync.objects.filter(environment=environment).failing()}
+        window, figures = load_figures(filters, "cursor")
+        page = rank_functions(filters, figures, request.GET.get("cursor"), PAGE_SIZE)
+        # Those on the reader's screen, which may be from a later page or no longer belong in the list.
+        watched_ids = rows_on_screen(request) - {_row_id(row) for row in page.items}
+        watched = [row for row in figures if _row_id(row) in watched_ids]
+        rows = _rows(environment, window, page.items + watched)
+        return {
+            "page": page,
+            "rows": rows[: len(page.items)],
+            "watched": rows[len(page.items) :],
+            "failing_now": sorted((row for row in figures if row.is_failing_now), key=lambda row: -row.retrying),
+            "failing_syncs": Sync.objects.filter(environment=environment).failing(),
+        }
 
     return render_list(request, "functions", filters, load, **scope_choices(environment))
+
+
+def _rows(environment: Environment, window: Window, figures: list[Figures]) -> list[Row]:
+    coarse, links = window.for_sparkline, RunLinks.of(environment, window)
+    owners = [row.function.id for row in figures]
+    started = Tally(environment, Measure.STARTED, coarse, owners).series("owner")
+    failed = Tally(environment, Measure.STARTED, coarse, owners, [Status.FAILED]).series("owner")
+    return [
+        Row(
+            _row_id(row),
+            row,
+            sparkline(started.get(row.function.id, [0]), failed.get(row.function.id, [])),
+            links.for_function(row.function).for_figures(row.p90_ms),
+        )
+        for row in figures
+    ]
+
+
+def _row_id(row: Figures) -> str:
+    return f"function-{row.function.id}"

@@ -6,25 +6,50 @@ for (const end of ["pointerup", "pointercancel", "contextmenu"]) addEventListene
 
 document.addEventListener("htmx:configRequest", (event) => {
   if (!event.detail.elt.matches("[data-live]")) return;
-  if (document.hidden || document.documentElement.hasAttribute("data-paused")) event.preventDefault();
-  event.detail.headers["X-Open-Rows"] = [...document.querySelectorAll("tr[data-open]")].slice(0, 200).map((row) => row.id).join(" ");
+  const isUnseen = document.hidden || event.detail.elt.closest("details:not([open])");
+  if (isUnseen || document.documentElement.hasAttribute("data-paused")) event.preventDefault();
+  // A header has room for only so many, so take those nearest to the screen.
+  const open = [...document.querySelectorAll("tr[data-open]")].map((row) => [Math.abs(row.getBoundingClientRect().top), row.id]);
+  event.detail.headers["X-Open-Rows"] = open.sort(([one], [other]) => one - other).slice(0, 200).map(([, id]) => id).join(" ");
 });
 
 document.addEventListener("htmx:beforeSwap", (event) => {
   const poller = pollerOf(event);
   const { detail } = event;
   if (!poller || !detail.shouldSwap) return;
+  const fresh = () => new DOMParser().parseFromString(detail.serverResponse, "text/html");
   if (poller.dataset.live === "rows") {
-    const fresh = new DOMParser().parseFromString(detail.serverResponse, "text/html");
-    detail.shouldSwap = !updateInPlace(detail.target, fresh);
-  } else if (isPressing || isSelectingIn(detail.target)) {
+    detail.shouldSwap = !updateInPlace(detail.target, fresh());
+  } else if (poller.dataset.live === "parts") {
+    detail.shouldSwap = false;
+    updateParts(fresh());
+  } else if (isInUse(detail.target)) {
     detail.shouldSwap = false;
   }
 });
 
-function isSelectingIn(element) {
+// In a list ranked by figures that change, a row may have slipped from one page to the next.
+document.addEventListener("htmx:afterSwap", () => {
+  for (const row of document.querySelectorAll("[data-ranked] tr[id]")) if (document.getElementById(row.id) !== row) row.remove();
+});
+
+function isInUse(element) {
   const selection = getSelection();
-  return !selection.isCollapsed && element.contains(selection.anchorNode);
+  return isPressing || (!selection.isCollapsed && element.contains(selection.anchorNode));
+}
+
+/** A link that has the focus passes it on to the one that takes its place. */
+function updateParts(fresh) {
+  for (const part of fresh.querySelectorAll("[data-refresh]")) {
+    const shown = document.getElementById(part.id);
+    if (!shown) continue;
+    const focused = [...shown.querySelectorAll("a")].indexOf(document.activeElement);
+    if (focused < 0) update(shown, part);
+    else if (!shown.isEqualNode(part) && !isInUse(shown)) {
+      shown.replaceWith(part);
+      [...part.querySelectorAll("a")].slice(0, focused + 1).at(-1)?.focus({ preventScroll: true });
+    }
+  }
 }
 
 /** Refresh the rows on screen where they stand, and offer the new ones. False if the list must be replaced. */
@@ -32,8 +57,8 @@ function updateInPlace(results, fresh) {
   const table = results.querySelector("table:not([hidden])");
   if (!table && fresh.querySelector(".empty h2")?.textContent !== results.querySelector(".empty h2")?.textContent) return false;
 
-  for (const part of fresh.querySelectorAll("[data-refresh]")) update(document.getElementById(part.id), part);
-  for (const row of fresh.querySelectorAll("tbody > tr")) {
+  updateParts(fresh);
+  for (const row of fresh.querySelectorAll("tbody > tr[id]")) {
     const shown = document.getElementById(row.id);
     shown?.toggleAttribute("data-open", row.hasAttribute("data-open"));
     if (shown) [...row.cells].forEach((cell, index) => update(shown.cells[index], cell));
@@ -43,12 +68,13 @@ function updateInPlace(results, fresh) {
   const count = rows.filter((row) => !document.getElementById(row.id)).length;
   const offer = results.querySelector(".newer");
   const isMore = count === rows.length && fresh.querySelector("#more a");
-  offer.hidden = count === 0;
+  // A row that has climbed from a page not yet loaded is not new.
+  offer.hidden = count === 0 || (table?.hasAttribute("data-ranked") && results.querySelector("#more a") !== null);
   offer.querySelector("span").textContent = `${count}${isMore ? "+" : ""} new ${table?.dataset.noun}${count === 1 ? "" : "s"}`;
   return true;
 }
 
 function update(shown, fresh) {
   if (shown.querySelector("[aria-expanded=true]")) return;
-  if (!shown.isEqualNode(fresh) && !isPressing && !isSelectingIn(shown) && !shown.contains(document.activeElement)) shown.replaceWith(fresh);
+  if (!shown.isEqualNode(fresh) && !isInUse(shown) && !shown.contains(document.activeElement)) shown.replaceWith(fresh);
 }

@@ -2,6 +2,7 @@
 
 import re
 import time
+from urllib.parse import urlencode
 
 import inngest
 import pytest
@@ -133,3 +134,31 @@ def test_from_the_functions_list_through_one_function(page, check_looks, server,
     page.get_by_label("Payload").fill('{"declined": false}')
     page.get_by_role("button", name="Invoke").click()
     expect(page.locator("#run-status")).to_have_text("Completed")
+
+
+def test_live_updates_reach_an_open_table_and_a_figure_that_has_the_focus(page, server, shop):
+    page.clock.install()
+    page.goto(f"{server.url}/env/dev/?{urlencode({'app': shop.id})}")
+    page.locator("#chart-steps").get_by_text("Table").click()
+    expect(page.locator("#chart-steps tbody a")).to_have_text(["8"])
+    volume = page.locator("#headline a").first
+    volume.focus()
+    server.run_of(shop.send({"declined": False}), "completed")
+    page.clock.fast_forward(10_000)
+    expect(volume).to_have_text("9")
+    expect(volume).to_be_focused()
+    figures = page.locator("#chart-steps tbody a")
+    wait_for(lambda: sum(map(int, figures.all_inner_texts())) == 9)
+
+
+def test_a_filter_without_a_field_outlasts_a_change_to_another(page, server, shop):
+    page.goto(f"{server.url}/env/dev/runs/?except_app=a&except_app=b")
+    page.get_by_role("radio", name="7d").check()
+    expect(page).to_have_url(re.compile(r"last=7d&except_app=a&except_app=b$"))
+
+
+def test_charts_that_cannot_be_loaded_say_so_and_are_drawn_when_they_can(page, server, shop):
+    page.route("**/plotly-*.js", lambda route: route.abort(), times=1)
+    page.goto(server.url)
+    expect(page.get_by_role("alert")).to_contain_text("The charts could not be loaded.")
+    expect(page.locator("#chart-status .slice").first).to_be_visible()

@@ -4,7 +4,9 @@ import pytest
 from django.utils import timezone
 
 from runs.cron import in_words
+from runs.filters import FunctionFilter
 from runs.models import Function
+from runs.pages import function_list
 from tests.support.engine import function
 from tests.support.history import add_function, add_run
 
@@ -60,6 +62,28 @@ def test_an_outage_shows_before_any_run_has_failed(client, fleet):
     assert (down.failure_rate, down.retrying, down.is_failing_now) == (0, 2, True)
     assert (busy.retrying, busy.is_failing_now, busy.volume_before) == (1, False, 6)
     assert all(words in page.text for words in ("Failing now", "+67%", "Paused"))
+
+
+@pytest.mark.parametrize("sort", [value for value, _ in FunctionFilter.base_filters["sort"].extra["choices"]])
+def test_the_pages_of_the_list_make_up_the_whole(client, fleet, monkeypatch, sort):
+    monkeypatch.setattr(function_list, "PAGE_SIZE", 2)
+    pages = [client.get("/env/dev/functions/", {"sort": sort}).context["page"]]
+    while pages[-1].next:
+        pages.append(client.get("/env/dev/functions/", {"sort": sort, "cursor": pages[-1].next}).context["page"])
+    assert len(pages) == 3
+    assert " ".join(row.function.key for page in pages for row in page.items) == keys(client, sort=sort)
+    for cursor in (pages[0].next, "stale"):
+        other = client.get("/env/dev/functions/", {"sort": "app" if sort == "name" else "name", "cursor": cursor})
+        assert (other.status_code, "First page" in other.text) == (400, True)
+
+
+def test_a_live_update_covers_rows_that_are_not_on_the_first_page_and_names_an_outage(client, fleet, monkeypatch):
+    monkeypatch.setattr(function_list, "PAGE_SIZE", 1)
+    shown = [f"function-{Function.objects.get(key=key).id}" for key in ("busy", "slow")]
+    query = {"sort": "name", "state": "failing"}
+    page = client.get("/env/dev/functions/", query, headers={"X-Open-Rows": " ".join(shown)})
+    assert [row.id for row in page.context["rows"] + page.context["watched"]] == shown
+    assert [row.function.key for row in page.context["failing_now"]] == ["down"]
 
 
 @pytest.mark.parametrize(
