@@ -1,6 +1,5 @@
 """Where Stepwell's own files are."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -11,4 +10,3 @@ TEMPLATES = _FILES / "templates"
 STATIC = _FILES / "static"
 EXAMPLES = _FILES / "examples"
 SECRET_KEY_FILE = "secret-key"  # in the data directory
-PLOTLY = Path(str(find_spec("plotly").origin)).with_name("package_data")  # type: ignore[union-attr]

@@ -86,7 +86,7 @@ TEMPLATES = [
     }
 ]
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [paths.STATIC, ("plotly", paths.PLOTLY)]
+STATICFILES_DIRS = [paths.STATIC]
 SERVESTATIC_USE_FINDERS = True
 
 # No absolute URL is ever built from the Host header, and `dev` checks it for every route in `console.asgi`.

@@ -1,4 +1,6 @@
 // Draws each chart's figure with Plotly, in the page's colours, and follows clicks and drags to the runs.
+import { report } from "./failures.js";
+
 const results = document.getElementById("results");
 const drawn = new Map(); // for each plot, the figure and theme that it shows
 const CONFIG = { displayModeBar: false, showSendToCloud: false, showTips: false, doubleClick: false, showAxisDragHandles: false };
@@ -25,7 +27,12 @@ let loading;
 function loadPlotly() {
   return (loading ??= new Promise((onload) => {
     const src = document.querySelector("[data-plotly]").dataset.plotly;
-    document.head.append(Object.assign(document.createElement("script"), { src, onload }));
+    const onerror = () => {
+      report("The charts could not be loaded.");
+      loading = null;
+      setTimeout(drawAll, 5000);
+    };
+    document.head.append(Object.assign(document.createElement("script"), { src, onload, onerror }));
   }));
 }
 

@@ -2,7 +2,7 @@
 const banner = document.getElementById("request-failed");
 let answeredAt = new Date();
 
-function report(cause) {
+export function report(cause) {
   banner.querySelector("p").textContent = `${cause} This page is as of ${answeredAt.toLocaleTimeString()}.`;
   banner.hidden = false;
 }

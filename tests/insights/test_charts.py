@@ -1,4 +1,6 @@
+import gzip
 import json
+import re
 from datetime import UTC, datetime, timedelta
 
 import plotly.graph_objects
@@ -147,3 +149,12 @@ def test_apps_beyond_the_colours_are_drawn_as_one(client, environment):
         assert [(one.name, one.value) for one in legend] == [*((f"app-{n}", n) for n in range(4, 9)), ("Other apps", 6)]
         assert len({one.colour for one in legend}) == 6
         assert [len(listed(environment, one.href)) for one in legend] == [one.value for one in legend]
+
+
+def test_the_page_and_plotly_are_compressed_and_plotly_is_kept(client, environment):
+    page = client.get("/env/dev/", headers={"Accept-Encoding": "gzip"})
+    url = re.search('data-plotly="(.*?)"', gzip.decompress(page.content).decode())[1]
+    script = client.get(url, headers={"Accept-Encoding": "gzip"})
+    assert plotly.__version__ in url
+    assert "immutable" in script["Cache-Control"]
+    assert b"plotly.js" in gzip.decompress(script.content)[:100]
