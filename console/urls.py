@@ -4,7 +4,6 @@ from access.audit_log import audit_page
 from access.rules import declare
 from console import errors, views
 from console.api import api
-from insights.charts import library
 
 _api_urls = api.urls
 for _pattern in _api_urls[0]:
@@ -13,7 +12,6 @@ for _pattern in _api_urls[0]:
 
 urlpatterns = [
     path("health", views.health),
-    path(library.PATH, library.script, name="plotly"),
     path("", include("engine.rest.urls")),
     path("api/", views.api_root),
     path("api/", _api_urls),

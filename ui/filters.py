@@ -178,7 +178,7 @@ class RangeFilterSet(FilterSet):
     @property
     def scope_query(self) -> str:
         """The filters in force, the default range included, without what only arranges the list."""
-        given = [(name, value) for name, values in self.data.lists() for value in values if value.strip()]
+        given = [(name, value) for name, values in self.data.lists() for value in values if value]
         return urlencode([(name, value) for name, value in given if name not in ("cursor", "sort")])
 
     def range_query(self) -> dict[str, str]:

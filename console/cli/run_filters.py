@@ -13,6 +13,7 @@ filter_options = options(
     click.option("--status", multiple=True, help="May be repeated."),
     click.option("--function", help="The function's id."),
     click.option("--app", help="The app's id."),
+    click.option("--except-app", multiple=True, help="An app to leave out. May be repeated."),
     click.option("--source", help="Where the run executes, such as engine."),
     click.option("-q", "--search", "q", help="A run id, an event id, a whole payload value, or user.id = 42."),
     click.option("--error", help="Part of the error of a failed or retrying run."),

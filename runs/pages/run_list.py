@@ -11,7 +11,7 @@ from runs.lookups import get_function
 from runs.models import Run, Status
 from runs.pages.scope import scope_choices
 from runs.why import load_holdups
-from ui.lists import DEFAULT_LAST, render_list
+from ui.lists import DEFAULT_LAST, render_list, rows_on_screen
 
 
 @requires_role(Role.VIEWER)
@@ -22,7 +22,7 @@ def run_list(request: ScopedRequest, function_id: int | None = None) -> HttpResp
     def load() -> dict[str, Any]:
         page = filters.page(request.GET.get("cursor"))
         # The open runs on the reader's screen, which newer ones may have pushed off the first page.
-        watched_ids = set(request.headers.get("X-Open-Rows", "").split()) - {run.id for run in page.items}
+        watched_ids = rows_on_screen(request) - {run.id for run in page.items}
         watched = list(filters.queryset.filter(id__in=watched_ids).for_table())
         _describe(page.items + watched)
         return {"page": page, "watched": watched, "any_at_all": bool(page.items) or filters.queryset.exists()}

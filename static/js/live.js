@@ -25,6 +25,10 @@ document.addEventListener("htmx:beforeSwap", (event) => {
     updateParts(fresh());
   } else if (isInUse(detail.target)) {
     detail.shouldSwap = false;
+  } else {
+    // htmx itself gives the focus back only to an element with an id.
+    const refocus = heldFocus(detail.target);
+    if (refocus) queueMicrotask(() => document.activeElement === document.body && refocus(detail.target));
   }
 });
 
@@ -38,16 +42,21 @@ function isInUse(element) {
   return isPressing || (!selection.isCollapsed && element.contains(selection.anchorNode));
 }
 
-/** A link that has the focus passes it on to the one that takes its place. */
+/** If one of the element's links has the focus, a function that gives it to the link in the same place of another. */
+function heldFocus(element) {
+  const place = [...element.querySelectorAll("a")].indexOf(document.activeElement);
+  return place < 0 ? null : (next) => [...next.querySelectorAll("a")].slice(0, place + 1).at(-1)?.focus({ preventScroll: true });
+}
+
 function updateParts(fresh) {
   for (const part of fresh.querySelectorAll("[data-refresh]")) {
     const shown = document.getElementById(part.id);
     if (!shown) continue;
-    const focused = [...shown.querySelectorAll("a")].indexOf(document.activeElement);
-    if (focused < 0) update(shown, part);
+    const refocus = heldFocus(shown);
+    if (!refocus) update(shown, part);
     else if (!shown.isEqualNode(part) && !isInUse(shown)) {
       shown.replaceWith(part);
-      [...part.querySelectorAll("a")].slice(0, focused + 1).at(-1)?.focus({ preventScroll: true });
+      refocus(part);
     }
   }
 }

@@ -162,3 +162,11 @@ def test_charts_that_cannot_be_loaded_say_so_and_are_drawn_when_they_can(page, s
     page.goto(server.url)
     expect(page.get_by_role("alert")).to_contain_text("The charts could not be loaded.")
     expect(page.locator("#chart-status .slice").first).to_be_visible()
+
+
+def test_a_link_keeps_the_focus_when_its_page_is_refreshed(page, server, shop):
+    page.goto(f"{server.url}/apps/")
+    link = page.locator(".syncs a").first
+    link.focus()
+    page.wait_for_function("link => !link.isConnected", arg=link.element_handle())
+    expect(link).to_be_focused()

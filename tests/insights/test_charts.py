@@ -5,9 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 import plotly.graph_objects
 import pytest
+from django.http import QueryDict
 from django.utils import timezone
 
 from insights.charts.time_axis import TimeAxis
+from runs.filters import RunFilter
 from runs.models import Sync
 from runs.rollups.backlog import record_backlog
 from tests.insights.test_right_numbers import listed
@@ -158,3 +160,7 @@ def test_the_page_and_plotly_are_compressed_and_plotly_is_kept(client, environme
     assert plotly.__version__ in url
     assert "immutable" in script["Cache-Control"]
     assert b"plotly.js" in gzip.decompress(script.content)[:100]
+
+
+def test_the_scope_of_a_bulk_action_keeps_a_name_that_is_only_a_space(environment):
+    assert RunFilter(QueryDict("app=+&function="), environment).scope_query == "app=+"
