@@ -31,6 +31,11 @@ def print_rows(rows: Sequence[dict[str, Any]], columns: Sequence[str], output_fo
             click.echo("  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)).rstrip())
 
 
+def printable(text: str) -> str:
+    """An app's text must not be able to steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def _for_sheet(value: object) -> object:
     if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
         return f"'{value}"  # or a spreadsheet would run it
@@ -41,6 +46,5 @@ def _for_screen(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M:%S}Z"
     text = "-" if value is None else f"{value:.0f}" if isinstance(value, float) else str(value)
-    # An app's text must not be able to steer the terminal.
-    text = "".join(character if character.isprintable() else " " for character in text)
+    text = printable(text)
     return text if len(text) <= _CELL_WIDTH else f"{text[: _CELL_WIDTH - 1]}…"

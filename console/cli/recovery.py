@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from console.cli.options import options
+from console.cli.output import printable
 from console.cli.progress import progress_bar
 from console.cli.run_filters import as_query, filter_options
+from console.cli.signals import STOP_SIGNALS, held_stop_signals
 from console.cli.target import open_environment, target_options
 
 if TYPE_CHECKING:
@@ -94,7 +96,6 @@ def _act_on_one(actor: "Actor", verb: str, run_id: str, from_failed_step: bool, 
 
 
 def _describe(action: "BulkAction") -> None:
-    from console.cli.output import printable
     from runs.bulk.reports import Report
     from ui.formats import counted
 
@@ -109,10 +110,16 @@ def _describe(action: "BulkAction") -> None:
 def _see_through(actor: "Actor", action: "BulkAction") -> None:
     from runs.bulk import lifecycle, work
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in STOP_SIGNALS:
+        signal.signal(stop, signal.default_int_handler)
     try:
-        with progress_bar(action.get_verb_display(), action.total) as show:
-            action = work.finish(action, lambda now: show(now.total - now.left))
+        with progress_bar(action.get_verb_display(), action.total) as show, held_stop_signals() as stop_if_asked:
+
+            def report(now: "BulkAction") -> None:
+                show(completed=now.total - now.left)
+                stop_if_asked()
+
+            action = work.finish(action, report)
     except KeyboardInterrupt:
         action = lifecycle.stop(actor, action.id)
     said = f"{action.done:,} {'replayed' if action.verb == 'replay' else 'cancelled'}, {action.skipped:,} skipped"

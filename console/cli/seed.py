@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from console.cli.options import option
+from console.cli.progress import progress_bar
 from console.cli.signals import STOP_SIGNALS, held_stop_signals
 from console.cli.target import open_environment, target_options
 
@@ -59,28 +60,23 @@ def fill_demo(environment: "Environment", shop_origin: str) -> None:
 
 def _add(seeding: "Seeding", runs: int, compacts: bool) -> None:
     from django.db import DatabaseError
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
     from console.samples.seeding import tidy_tables
     from db.errors import cause_of
     from runs.rollups.compaction import compact
 
-    console = Console(stderr=True)
-    columns = ("{task.description}", BarColumn(), "{task.completed:,} of {task.total:,} runs", TimeRemainingColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Adding sample history", total=runs)
+    with progress_bar("Adding sample history", runs) as show:
         try:
             with held_stop_signals() as stop_if_asked:
 
                 def on_saved() -> None:
-                    progress.update(task, completed=seeding.added)
+                    show(completed=seeding.added)
                     if compacts:
                         compact()
                     stop_if_asked()
 
                 seeding.add(runs, on_saved)
-            progress.update(task, description="Updating statistics")
+            show(description="Updating statistics")
             tidy_tables()
         except DatabaseError as error:
             raise click.ClickException(f"The database failed after {seeding.added:,} runs: {cause_of(error)}") from None

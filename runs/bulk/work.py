@@ -53,7 +53,9 @@ def _advance(action_id: str) -> tuple[BulkAction, float]:
     action, now = lifecycle.lock(action_id), timezone.now()
     if not action.is_running:
         return action, 0
-    verdicts = Counter(dict(sql.run("judge_replays", action=action.id)) if action.canary or action.brake else {})
+    verdicts: Counter[str] = Counter(
+        dict(sql.run("judge_replays", action=action.id)) if action.canary or action.brake else {}
+    )
     action.failed += verdicts["failed"]
     if why := pacing.why_stop(action, verdicts["cancelled"]):
         action.save(update_fields=["failed"])
@@ -83,7 +85,7 @@ def _act(action: BulkAction, ids: list[str]) -> int:
         result = cancel_runs(Run.objects.filter(id__in=ids), reason)
     skipped = {run_id: result.skipped.get(run_id, _GONE) for run_id in ids if run_id not in result.done}
     is_watched = bool(action.brake) or action.done < (action.canary or 0)
-    rows = [(run_id, None, reason, False) for run_id, reason in skipped.items()]
+    rows: list[object] = [(run_id, None, reason, False) for run_id, reason in skipped.items()]
     rows += [(run_id, replay_id, None, is_watched) for run_id, replay_id in result.done.items() if is_replay]
     if rows:
         sql.run("save_items", action=action.id, items=as_json(rows))

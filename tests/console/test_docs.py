@@ -5,6 +5,7 @@ from pathlib import Path
 
 from console.api import api
 from console.cli import main
+from runs.filters import RunFilter
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -27,5 +28,12 @@ def test_every_command_and_setting_is_documented():
 def test_every_api_call_is_documented():
     text = (DOCS / "api.md").read_text()
     paths = api.get_openapi_schema()["paths"]
-    calls = [f"{method.upper()} {re.sub('{.*}', '{id}', path)}" for path in paths for method in paths[path]]
+    calls = [f"{method.upper()} {re.sub('{.*?}', '{id}', path)}" for path in paths for method in paths[path]]
     assert [call for call in calls if f"`{call}`" not in text] == []
+
+
+def test_every_run_filter_is_documented_and_is_an_option():
+    names = set(RunFilter.base_filters)
+    assert [name for name in names if f"`{name}`" not in (DOCS / "api.md").read_text()] == []
+    for command in ("list", "replay", "cancel"):
+        assert names - {option.name for option in main.commands["runs"].commands[command].params} <= {"sort"}

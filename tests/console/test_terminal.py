@@ -36,12 +36,29 @@ def test_send_list_show_replay_and_cancel(server, app):
     run("runs", "cancel", replay_id)
     assert server.get(f"runs/{replay_id}")["status"] == "cancelled"
 
+    everything = ("runs", "replay", "--app", app.id, "--reason", "Mended")
+    assert run(*everything, "--dry-run").splitlines() == [
+        "2 runs matched: 1 to replay, 1 to skip.",
+        "  1 skipped: Another run of its chain of replays is replayed in its place.",
+        "Nothing was changed.",
+    ]
+    assert "Nothing was changed" in run("runs", "replay", failed["run_id"], "--dry-run")
+    assert run(*everything).endswith("finished: 1 replayed, 1 skipped.")
+    assert run("runs", "cancel", "--app", app.id).endswith("finished: 1 cancelled, 2 skipped.")
+    entry = next(entry for entry in server.get("audit")["items"] if entry["reason"] == "Mended")
+    assert entry["actor"].startswith("Command line (")
+
 
 def test_mistakes_are_named(server, data_dir):
     for arguments, cause in [
         (("runs", "show", "X", "--data-dir", server.data_dir), "There is no run with the id X in dev."),
         (("runs", "list", "--status", "faild", "--data-dir", server.data_dir), 'status: Unknown status "faild"'),
         (("runs", "show", "\udcff", "--data-dir", server.data_dir), "'\\udcff' is not valid UTF-8 text."),
+        (("runs", "cancel", "--data-dir", server.data_dir), "filter: Give at least one"),
+        (
+            ("runs", "cancel", "--function", "", "--last", "1h", "--data-dir", server.data_dir),
+            "function: This is empty",
+        ),
         (("send", "a", "{", "--data-dir", server.data_dir), "The payload is not valid JSON"),
         (("runs", "list", "--data-dir", data_dir), "There is no Stepwell data"),
     ]:
