@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 
-from django.db.models import Case, Exists, OuterRef, Q, TextField, Value, When
+from django.db.models import Case, Exists, OuterRef, Q, Subquery, TextField, Value, When
 from django.db.models.lookups import Exact
 
 from runs.control import control_for
-from runs.ledger import Recovery, has_later_in, recovery
-from runs.models import OPEN_STATUSES, BulkAction, Function, RunQuerySet, Status
+from runs.ledger import Recovery, chain, has_later_in, recovery
+from runs.models import OPEN_STATUSES, BulkAction, Function, Run, RunQuerySet, Status
 
 ALREADY_ENDED = "It has already ended."
 INVOKED_AGAIN = "The run that invoked it is replayed too, and will invoke it again."
-SETTLED = {
+_SETTLED = {
     Recovery.RECOVERED: "It is already recovered: a replay completed.",
     Recovery.REPLAYING: "It is being replayed.",
     Recovery.DISMISSED: "It was dismissed.",
@@ -29,12 +29,26 @@ def skip_reason(action: BulkAction, runs: RunQuerySet) -> Case:
     reasons = [(is_open, _STILL_OPEN), *_refused_by_source(action)]
     if action.from_failed_step:
         reasons.append((Q(status=Status.COMPLETED), _NO_FAILED_STEP))
-    reasons += [(Q(Exact(recovery(), state)), words) for state, words in SETTLED.items()]
+    reasons += _dealt_with()
     # A chain is replayed once: from its latest failure, which got furthest, or else from its latest run.
     failed = runs.filter(status=Status.FAILED)
     has_failure = Exists(failed.filter(Q(id=OuterRef("original")) | Q(original=OuterRef("original"))))
     outranked = ~Q(status=Status.FAILED) & (Q(has_later_in(runs)) | Q(has_failure, original__isnull=False))
     return _first([*reasons, (Q(has_later_in(failed)) | outranked, _SAME_CHAIN)])
+
+
+def dealt_with() -> Case:
+    """For annotating runs: the reasons that may arise after the draft."""
+    return _first(_dealt_with())
+
+
+def _dealt_with() -> list[tuple[Q, str]]:
+    parents_chain = Run.objects.filter(id=OuterRef(OuterRef("parent"))).values(chain=chain())
+    invoking = Run.objects.open().filter(original=Subquery(parents_chain), queued_at__gt=OuterRef("queued_at"))
+    return [
+        *((Q(Exact(recovery(), state)), words) for state, words in _SETTLED.items()),
+        (Q(Exists(invoking), parent__isnull=False), INVOKED_AGAIN),
+    ]
 
 
 def _refused_by_source(action: BulkAction) -> list[tuple[Q, str]]:

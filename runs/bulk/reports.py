@@ -14,7 +14,7 @@ from ui.filters import InvalidFilter
 from ui.formats import counted
 from ui.paging import PAGE_SIZE, Page, read_cursor, write_cursor
 
-_STEPS_NAMED, _SAMPLES = 8, 5
+STEPS_NAMED, _SAMPLES = 200, 5
 
 
 def get_action(environment: Environment, action_id: str) -> BulkAction:
@@ -42,7 +42,11 @@ class Report:
         """For a draft replay: the steps that most often succeeded already, each with its number of runs."""
         if self.action.verb != BulkAction.Verb.REPLAY or self.action.state != BulkAction.State.DRAFT:
             return {}
-        return dict(sql.run("count_completed_steps", action=self.action.id, most=_STEPS_NAMED))
+        return dict(sql.run("count_completed_steps", action=self.action.id, most=STEPS_NAMED))
+
+    @property
+    def may_have_more_steps(self) -> bool:
+        return len(self.completed_steps) == STEPS_NAMED
 
     @cached_property
     def samples(self) -> list[Run]:

@@ -9,18 +9,19 @@ from collections import Counter
 from collections.abc import Callable
 
 from django.db import transaction
+from django.db.models import F
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from access.audit import Actor
+from db.arrays import AnyOf, text_array
 from db.errors import TRANSIENT_ERRORS
 from db.statements import as_json
 from runs.actions import Result, cancel_runs, replay_runs
 from runs.bulk import lifecycle, pacing
-from runs.bulk.eligibility import SETTLED
+from runs.bulk.eligibility import dealt_with
 from runs.bulk.sql import sql
-from runs.ledger import recovery
-from runs.models import BulkAction, Run
+from runs.models import BulkAction, Run, RunQuerySet
 from runs.pausing import resume_function
 
 _GONE = "It has been deleted."
@@ -82,7 +83,7 @@ def _act(action: BulkAction, ids: list[str]) -> int:
         result = _replay(action, ids)
     else:
         reason = f"Cancelled in bulk by {action.actor}{f': {action.reason}' if action.reason else '.'}"
-        result = cancel_runs(Run.objects.filter(id__in=ids), reason)
+        result = cancel_runs(_among(ids), reason)
     skipped = {run_id: result.skipped.get(run_id, _GONE) for run_id in ids if run_id not in result.done}
     is_watched = bool(action.brake) or action.done < (action.canary or 0)
     rows: list[object] = [(run_id, None, reason, False) for run_id, reason in skipped.items()]
@@ -95,11 +96,14 @@ def _act(action: BulkAction, ids: list[str]) -> int:
 
 def _replay(action: BulkAction, ids: list[str]) -> Result:
     """Checked again, since someone else may have dealt with a run since the draft."""
-    states = Run.objects.filter(id__in=ids).values_list("id", recovery())
-    settled = {run_id: SETTLED[state] for run_id, state in states if state in SETTLED}
-    runs = Run.objects.filter(id__in=[run_id for run_id in ids if run_id not in settled])
+    settled = {run_id: reason for run_id, reason in _among(ids).values_list("id", dealt_with()) if reason}
+    runs = _among([run_id for run_id in ids if run_id not in settled])
     result = replay_runs(runs, action.created_at, action.from_failed_step)
     return Result(result.done, result.skipped | settled)
+
+
+def _among(ids: list[str]) -> RunQuerySet:
+    return Run.objects.filter(AnyOf(F("id"), text_array(ids)))
 
 
 def _stop_itself(action: BulkAction, why: str) -> BulkAction:

@@ -105,6 +105,13 @@ def test_a_child_is_left_to_the_parent_that_invokes_it_again(incident):
     ended = incident.finish(incident.start())
     assert (ended["done"], ended["skip_reasons"]) == (1, {eligibility.INVOKED_AGAIN: 1})
     assert Run.objects.get(status="queued").function.key == "work"
+    only_the_child = {"filter": {"function": "child", "status": "failed"}, "dry_run": True}
+    assert incident.start(**only_the_child)["skip_reasons"] == {eligibility.INVOKED_AGAIN: 1}
+
+    (again,) = engine.answer(*engine.claim(), [invoke("ship", "shop-child")])
+    assert (engine.run(again).replay_of_id, engine.run(again).original_id) == (child.run_id, child.run_id)
+    engine.finish(*engine.complete(again))
+    assert list(incident.start(**only_the_child)["skip_reasons"]) == ["It is already recovered: a replay completed."]
 
 
 @pytest.mark.parametrize("outcome", ["open", "completed", "failed"])
