@@ -55,6 +55,16 @@ PAGES = """
 /env/dev/runs/?q=kettle
 /env/dev/runs/?q=no-such-value&last=all
 /env/dev/runs/{run}/
+/env/dev/errors/
+/env/dev/errors/?last=30d
+/env/dev/errors/?last=30d&sort=unrecovered&error_class=network
+/env/dev/errors/{group}/?last=30d
+/env/dev/errors/ledger/?last=24h
+/env/dev/errors/ledger/?last=30d
+/env/dev/runs/?error_group={group}&last=30d
+/env/dev/runs/?error_group={group}&recovery=unrecovered&last=30d
+/env/dev/runs/?recovery=unrecovered&last=30d
+/env/dev/runs/?recovery=recovered&last=30d
 /env/dev/events/
 /env/dev/events/?name=order/placed&last=30d
 /env/dev/events/?q={order}&last=all
@@ -68,6 +78,7 @@ PAGES = """
 /api/functions
 /api/runs
 /api/runs?status=failed&last=2h
+/api/errors
 /api/events
 """
 
@@ -80,7 +91,8 @@ def names_in(server: Server) -> dict[str, str]:
     listed = server.http.get("/env/dev/functions/?function=process-payment").text
     function = re.findall(r"/env/dev/functions/\d+/", listed)[0]
     found = {"run": run["run_id"], "event": run["event_id"], "user": data["user_id"], "order": data["order_id"]}
-    return {"old_hour": old_hour, "function": function, **found}
+    group = server.get("errors", error_class="network")["items"][0]["error_group"]
+    return {"old_hour": old_hour, "group": group, "function": function, **found}
 
 
 def time_page(server: Server, url: str) -> float:

@@ -18,6 +18,7 @@ from events.webhooks import api as webhooks
 from runs.api import events, routes
 from runs.bulk import api as bulk
 from runs.control import Refused
+from runs.errors import api as errors
 from ui.filters import InvalidFilter
 from ui.responses import json_error
 
@@ -30,6 +31,7 @@ class _ExactRenderer(BaseRenderer):
 
 
 api = NinjaAPI(title="Stepwell", urls_namespace="api", auth=VIEWER, renderer=_ExactRenderer(), docs_url=None)
+api.add_router("", errors.router)  # first, or `runs/ledger` would be taken for a run's id
 api.add_router("", routes.router)
 api.add_router("", events.router)
 api.add_router("", webhooks.router)

@@ -21,8 +21,9 @@ urlpatterns = [
     path("env/<slug:environment>/search/", include("console.search.urls")),
     path("env/<slug:environment>/bulk/audit/", audit_page, name="audit"),
     path("env/<slug:environment>/bulk/", include("runs.bulk.urls")),
+    path("env/<slug:environment>/", include("runs.errors.urls")),
     path("env/<slug:environment>/", include("runs.urls")),
-    re_path(r"^(?:$|(?:functions|runs|events|search|bulk|apps)/)", views.to_default_environment),
+    re_path(r"^(?:$|(?:functions|runs|errors|events|search|bulk|apps)/)", views.to_default_environment),
 ]
 
 handler400 = errors.bad_request

@@ -1,19 +1,23 @@
 """One set of filters for the page, the JSON API and the command line, so that they cannot disagree."""
 
-from django.db.models import BooleanField, Case, OuterRef, Q, QuerySet, Subquery, When
+from django.core.validators import RegexValidator
+from django.db.models import BooleanField, Case, Exists, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models.lookups import Exact
 from django.http import QueryDict
 from django_filters import CharFilter, MultipleChoiceFilter
 
 from access.models import Environment
 from events.search import validate_search
 from runs.control import controls
-from runs.models import Attempt, Function, Run, RunQuerySet, Source, Status
+from runs.ledger import Recovery, in_recovery, with_recovery
+from runs.models import Attempt, Failure, Function, Run, RunQuerySet, Source, Status
 from runs.search import runs_matching
 from runs.step_search import StepSearch, failed_at
 from ui.filters import DurationFilter, NameFilter, NamesFilter, OneOf, RangeFilterSet, unchanged, unknown_choice
 from ui.paging import PAGE_SIZE, Page, Part, page_through
 
 _OF_A_FUNCTION = {"function": "key", "app": "app__name", "source": "app__source"}
+_GROUP_ID = RegexValidator(r"\A[0-9a-f]{12}\Z", "An error group's id is 12 hexadecimal digits, as on the Errors page.")
 
 
 class FunctionScope(RangeFilterSet):
@@ -93,6 +97,16 @@ class RunFilter(FunctionScope):
         method="filter_error", max_length=1000, help_text="Part of the error of a failed or retrying run, in any case."
     )
     failed_step = NameFilter(method="filter_failed_step", help_text="The step that failed the run, or - for none.")
+    error_group = CharFilter(
+        method="filter_error_group",
+        validators=[_GROUP_ID],
+        help_text="The id of an error group: the runs that it failed, and those that are retrying after it.",
+    )
+    recovery = OneOf(
+        "Recovery",
+        {"": "Any", "all": "Each failure once", "unrecovered": "Unrecovered", **dict(Recovery.choices)},
+        help_text="Failed runs by what has become of them. A run and its failed replays are listed once.",
+    )
     min_duration = DurationFilter("duration_ms", "gte", help_text="Of the run by the clock, such as 2.5s or 3m.")
     max_duration = DurationFilter("duration_ms", "lte", help_text="Of the run by the clock.")
     min_active = DurationFilter("active_ms", "gte", help_text="Of the time in which the run's code was executing.")
@@ -136,6 +150,11 @@ class RunFilter(FunctionScope):
     def filter_failed_step(self, runs: RunQuerySet, _: str, name: str) -> RunQuerySet:
         return runs.filter(failed_at(name), status=Status.FAILED)
 
+    def filter_error_group(self, runs: RunQuerySet, _: str, group: str) -> RunQuerySet:
+        has_failed = Exact(OuterRef("status"), Value(Status.FAILED))
+        own = Failure.objects.filter(error_group=group, run=OuterRef("id"), is_final=has_failed)
+        return runs.troubled().filter(Exists(own))
+
     def filter_backlog(self, runs: RunQuerySet, *_: str) -> RunQuerySet:
         return runs.filter(Q(*(control.in_backlog() for control in controls()), _connector=Q.OR))
 
@@ -149,10 +168,22 @@ class RunFilter(FunctionScope):
         steps = StepSearch(chosen["step"], chosen["min_step_duration"], self.range, chosen["time"] == "step")
         if steps.name or steps.least_ms is not None or steps.started_in_span:
             runs = steps.apply(runs, self.environment, list(functions))
-        return runs_matching(runs, self.environment, chosen["q"]) if chosen["q"] else runs
+        if chosen["recovery"]:
+            runs = runs.filter(status=Status.FAILED)
+        if chosen["q"]:
+            runs = runs_matching(runs, self.environment, chosen["q"])
+        # Last, since which run stands for a chain depends on all the other filters.
+        return in_recovery(runs, chosen["recovery"]) if chosen["recovery"] else runs
+
+    @property
+    def is_about_failures(self) -> bool:
+        statuses = set(filter(None, self.data.getlist("status")))
+        if statuses:
+            return Status.FAILED in statuses and statuses <= {Status.FAILED, Status.RETRYING}
+        return any(self.data.get(name) for name in ("error", "error_group", "failed_step", "recovery"))
 
     def page(self, cursor: str | None, size: int = PAGE_SIZE, *other_parameters: str) -> Page:
-        runs: RunQuerySet = self.matches("cursor", *other_parameters).for_table()
+        runs = with_recovery(self.matches("cursor", *other_parameters).for_table())
         sort, since = self.form.cleaned_data["sort"], self.range.since
         if sort == "oldest":
             return page_through([Part(rows, "queued_at") for rows in runs.split_at(since)], cursor, size)

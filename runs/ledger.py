@@ -1,14 +1,20 @@
 """What has become of a failure. A run and all its replays are one *chain*, which is named by its first run's id."""
 
-from django.db import models
-from django.db.models import Case, Exists, OuterRef, Q, Subquery, Value, When
-from django.db.models.functions import Coalesce
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
 
-from runs.models import OPEN_STATUSES, Dismissal, Run, Status
+from django.core.exceptions import EmptyResultSet
+from django.db import connection, models
+from django.db.models import Case, Exists, Func, Min, OuterRef, Q, Subquery, Value, When
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import IsNull
+
+from runs.models import Remedy, Run, RunQuerySet, Status
 
 
 class Recovery(models.TextChoices):
-    """The first of these that holds for a chain."""
+    """The first of these that holds for a chain. `Remedy.rank` is a place in this order."""
 
     RECOVERED = "recovered", "Recovered"  # one of its replays completed
     REPLAYING = "replaying", "Being replayed"
@@ -19,6 +25,35 @@ class Recovery(models.TextChoices):
 
 UNRECOVERED = (Recovery.FAILED_AGAIN, Recovery.NOT_REPLAYED)
 
+# A join, since looking each chain up in turn takes several times as long.
+_COUNT_CHAINS = """
+SELECT ledger, rank, count(*) FROM (
+    SELECT ledger, min(rank) AS rank
+    FROM ({failures}) AS failure (ledger, chain_id) LEFT JOIN runs_remedy USING (chain_id)
+    GROUP BY chain_id, ledger
+) AS chain
+GROUP BY ledger, rank
+"""
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """How many chains are in each state."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def failed(self) -> int:
+        return self.counts.total()
+
+    @property
+    def unrecovered(self) -> int:
+        return sum(self.counts[state] for state in UNRECOVERED)
+
+    @property
+    def is_settled(self) -> bool:
+        return not self.unrecovered and not self.counts[Recovery.REPLAYING]
+
 
 def chain() -> Coalesce:
     """For annotating runs."""
@@ -27,21 +62,49 @@ def chain() -> Coalesce:
 
 def recovery() -> Coalesce:
     """For annotating runs. It is read from the replays themselves, so it cannot go stale."""
-    replays = Run.objects.filter(original=_own_chain())
-    state = Case(When(status=Status.COMPLETED, then=Value(Recovery.RECOVERED)), default=Value(Recovery.REPLAYING))
-    hopeful = replays.filter(Q(status=Status.COMPLETED) | Q(status__in=OPEN_STATUSES)).annotate(state=state)
-    return Coalesce(
-        Subquery(hopeful.order_by("state").values("state")[:1]),
-        Subquery(Dismissal.objects.filter(chain_id=_own_chain()).values(state=Value(Recovery.DISMISSED))),
-        Subquery(replays.filter(status=Status.FAILED).values(state=Value(Recovery.FAILED_AGAIN))[:1]),
-        Value(Recovery.NOT_REPLAYED),
-        output_field=models.TextField(),
-    )
+    best = Remedy.objects.filter(chain_id=_own_chain()).values(best=Func("rank", function=Min.function))
+    state = Func(Value(Recovery.values), Subquery(best), arg_joiner="::text[])[1 + ", template="(%(expressions)s]")
+    return Coalesce(state, Value(Recovery.NOT_REPLAYED), output_field=models.TextField())
 
 
 def has_later_in(runs: models.QuerySet[Run]) -> Exists:
     """For filtering runs: a later run of the same chain is among these. The latest stands for its chain."""
-    return Exists(runs.filter(original=_own_chain(), queued_at__gt=OuterRef("queued_at")))
+    by_time = Q(queued_at__gt=OuterRef("queued_at")) | Q(queued_at=OuterRef("queued_at"), id__gt=OuterRef("id"))
+    is_later = Q(IsNull(OuterRef("original"), True)) | by_time
+    return Exists(runs.filter(is_later, original=_own_chain()))
+
+
+def with_recovery(runs: RunQuerySet) -> RunQuerySet:
+    """Gives each failed run its `recovery_state`."""
+    return runs.annotate(recovery_state=Case(When(status=Status.FAILED, then=recovery())))
+
+
+def in_recovery(runs: RunQuerySet, state: str) -> RunQuerySet:
+    """One failed run for each chain in this state, which may also be "unrecovered" or "all"."""
+    failed = runs.filter(status=Status.FAILED)
+    latest = failed.filter(~has_later_in(failed))
+    if state == "all":
+        return latest
+    return latest.alias(own_state=recovery()).filter(own_state__in=UNRECOVERED if state == "unrecovered" else [state])
+
+
+def ledger_of(runs: RunQuerySet) -> Ledger:
+    """For the failed ones among any runs."""
+    return ledgers_of(runs.filter(status=Status.FAILED).values_list(Value(0), chain()))[0]
+
+
+def ledgers_of(failures: models.QuerySet[Any, Any]) -> defaultdict[Any, Ledger]:
+    """Several at once. Each row gives the ledger that it belongs in, and then its chain."""
+    ledgers: defaultdict[Any, Ledger] = defaultdict(Ledger)
+    try:
+        rows, parameters = failures.order_by().query.sql_with_params()
+    except EmptyResultSet:
+        return ledgers
+    with connection.cursor() as cursor:
+        cursor.execute(_COUNT_CHAINS.format(failures=rows), parameters)
+        for key, rank, count in cursor.fetchall():
+            ledgers[key].counts[Recovery.NOT_REPLAYED if rank is None else Recovery.values[rank]] = count
+    return ledgers
 
 
 def _own_chain() -> Coalesce:

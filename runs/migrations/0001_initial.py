@@ -21,6 +21,16 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Remedy",
+            fields=[
+                ("chain_id", db.fields.IdField(db_collation="C", primary_key=True, serialize=False)),
+                ("rank", models.IntegerField()),
+            ],
+            options={
+                "managed": False,
+            },
+        ),
+        migrations.CreateModel(
             name="Dismissal",
             fields=[
                 ("chain_id", db.fields.IdField(db_collation="C", primary_key=True, serialize=False)),
@@ -78,6 +88,7 @@ class Migration(migrations.Migration):
                             ("started", "Started"),
                             ("ended", "Ended"),
                             ("failed", "Failed"),
+                            ("errors", "Errors"),
                             ("open", "Open"),
                             ("steps", "Steps"),
                             ("events", "Events"),
@@ -195,6 +206,7 @@ class Migration(migrations.Migration):
                             ("started", "Started"),
                             ("ended", "Ended"),
                             ("failed", "Failed"),
+                            ("errors", "Errors"),
                             ("open", "Open"),
                             ("steps", "Steps"),
                             ("events", "Events"),
@@ -420,6 +432,56 @@ class Migration(migrations.Migration):
                         db_constraint=False,
                         db_index=False,
                         null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Failure",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "run", "step_key", "number", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("failed_at", models.DateTimeField()),
+                ("number", models.IntegerField()),
+                ("is_final", models.BooleanField()),
+                ("step_key", db.fields.IdField(db_collation="C")),
+                ("chain_id", db.fields.IdField(db_collation="C", null=True)),
+                ("error_group", db.fields.IdField(db_collation="C")),
+                ("step", models.TextField()),
+                ("error_type", models.TextField()),
+                ("pattern", models.TextField()),
+                (
+                    "environment",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="access.environment",
+                    ),
+                ),
+                (
+                    "function",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.function",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
                         to="runs.run",
@@ -775,13 +837,13 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(
-                condition=models.Q(("replay_of__isnull", False)), fields=["replay_of"], name="run_by_replay_of"
+                condition=models.Q(("original__isnull", False)), fields=["original", "status"], name="run_by_original"
             ),
         ),
         migrations.AddIndex(
             model_name="run",
             index=models.Index(
-                condition=models.Q(("original__isnull", False)), fields=["original"], name="run_by_original"
+                condition=models.Q(("replay_of__isnull", False)), fields=["replay_of"], name="run_by_replay_of"
             ),
         ),
         migrations.AddIndex(
@@ -798,6 +860,18 @@ class Migration(migrations.Migration):
             model_name="run",
             index=models.Index(
                 condition=models.Q(("external_id__isnull", False)), fields=["external_id"], name="run_by_external_id"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="failure",
+            index=models.Index(
+                fields=["error_group", "failed_at"], include=("is_final", "chain_id", "run"), name="failure_by_group"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="failure",
+            index=models.Index(
+                condition=models.Q(("is_final", False)), fields=["environment"], name="failure_retrying"
             ),
         ),
         migrations.AddIndex(

@@ -35,12 +35,17 @@ _FACTS = {
         "SELECT 'steps', started_at, function_id, step_label(name), duration_bin(duration_ms) WHERE latest",
     ),
     "events_event": ("received_at, name", "SELECT 'events', received_at, 0, name, NULL::smallint"),
+    "runs_failure": (
+        "function_id, is_final, failed_at, error_group",
+        "SELECT 'errors', failed_at, function_id, error_group, NULL::smallint WHERE is_final",
+    ),
 }
+_SIGNS = {"insert": {"NEW": 1}, "update": {"NEW": 1, "OLD": -1}, "delete": {"OLD": -1}}
 
 
 def _trigger(table: str, operation: str) -> migrations.RunSQL:
     columns, facts = _FACTS[table]
-    signs = {"NEW": 1, "OLD": -1} if operation == "update" else {"NEW": 1}
+    signs = _SIGNS[operation]
     changed = " UNION ALL ".join(
         f"SELECT {sign} AS sign, environment_id, {columns} FROM {age}_rows" for age, sign in signs.items()
     )
@@ -77,6 +82,8 @@ class Migration(migrations.Migration):
             "DROP INDEX attempt_by_label, attempt_by_bin",
         ),
         *(_trigger(table, operation) for table in _FACTS for operation in ("insert", "update")),
+        # An error group is something to act on, so it counts only the runs that are still there.
+        _trigger("runs_failure", "delete"),
         # Every reader scans the deltas, so their dead rows must not gather. The rollups are updated in place.
         migrations.RunSQL(
             [

@@ -3,7 +3,8 @@
 from runs.models.apps import App, Function, FunctionQuerySet, Source, Sync
 from runs.models.attempts import Attempt
 from runs.models.bulk import BulkAction, BulkItem
-from runs.models.dismissals import Dismissal
+from runs.models.dismissals import Dismissal, Remedy
+from runs.models.failures import Failure
 from runs.models.heartbeats import Heartbeat
 from runs.models.outcomes import Outcome
 from runs.models.rollups import Delta, Measure, Rollup
@@ -18,11 +19,13 @@ __all__ = [
     "BulkItem",
     "Delta",
     "Dismissal",
+    "Failure",
     "Function",
     "FunctionQuerySet",
     "Heartbeat",
     "Measure",
     "Outcome",
+    "Remedy",
     "Rollup",
     "Run",
     "RunQuerySet",

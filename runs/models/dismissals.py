@@ -11,3 +11,13 @@ class Dismissal(models.Model):
     created_at = models.DateTimeField(db_default=Now())
     actor = models.TextField()
     note = models.TextField()
+
+
+class Remedy(models.Model):
+    """A view of everything that was done about failures: each replay that was not cancelled, and each dismissal."""
+
+    chain_id = IdField(primary_key=True)  # not unique, but Django needs a key
+    rank = models.IntegerField()  # the place in `runs.ledger.Recovery` of the state that it gives its chain
+
+    class Meta:
+        managed = False

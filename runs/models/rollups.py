@@ -10,6 +10,7 @@ class Measure(models.TextChoices):
     STARTED = "started"  # runs by when they started; `name` is how they ended, or "open"
     ENDED = "ended"  # runs by when they ended, with `active_ms`; `name` is the status
     FAILED = "failed"  # failed runs by when they ended; `name` is the label of the step to blame, or empty
+    ERRORS = "errors"  # failed runs by when they ended, while they are kept; `name` is their error group
     OPEN = "open"  # open runs by when they were queued; `name` is the status
     STEPS = "steps"  # each step's latest attempt by when it started, with `duration_ms`; `name` is its label
     EVENTS = "events"  # by when they were received; `name` is theirs, and `owner` is 0

@@ -147,9 +147,10 @@ class Run(Execution):
             models.Index(fields=["active_ms"], name="run_by_active", condition=Q(active_ms__isnull=False)),
             models.Index(fields=["event"], name="run_by_event"),
             models.Index(fields=["environment"], name="run_of_batch", condition=Q(more_event_ids__isnull=False)),
+            models.Index(fields=["original", "status"], name="run_by_original", condition=Q(original__isnull=False)),
             *(
                 models.Index(fields=[field], name=f"run_by_{field}", condition=Q(**{f"{field}__isnull": False}))
-                for field in ("replay_of", "original", "parent", "cancel_event", "external_id")
+                for field in ("replay_of", "parent", "cancel_event", "external_id")
             ),
         ]
 

@@ -1,0 +1,24 @@
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from runs.errors.standing import standing_of
+from runs.ledger import Recovery
+from ui.templatetags.stepwell import icon
+
+register = template.Library()
+register.filter("standing", standing_of)
+
+_ICONS = {
+    Recovery.RECOVERED: "circle-check",
+    Recovery.REPLAYING: "rotate-ccw",
+    Recovery.DISMISSED: "circle-minus",
+    Recovery.FAILED_AGAIN: "circle-x",
+    Recovery.NOT_REPLAYED: "circle-dashed",
+}
+
+
+@register.filter
+def recovery(state: str) -> SafeString:
+    known = Recovery(state)
+    return format_html('<span class="recovery {}">{}{}</span>', known.value, icon(_ICONS[known]), known.label)
