@@ -15,7 +15,7 @@ from engine.syncing import api as syncs
 from events.payloads import InvalidJSON
 from events.store import EventRefused
 from events.webhooks import api as webhooks
-from runs.api import events, routes
+from runs.api import actions, events, routes
 from runs.bulk import api as bulk
 from runs.control import Refused
 from runs.errors import api as errors
@@ -33,6 +33,7 @@ class _ExactRenderer(BaseRenderer):
 api = NinjaAPI(title="Stepwell", urls_namespace="api", auth=VIEWER, renderer=_ExactRenderer(), docs_url=None)
 api.add_router("", errors.router)  # first, or `runs/ledger` would be taken for a run's id
 api.add_router("", routes.router)
+api.add_router("", actions.router)
 api.add_router("", events.router)
 api.add_router("", webhooks.router)
 api.add_router("", syncs.router)

@@ -6,6 +6,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 from access.models import Environment
+from engine.corrections import start_corrected
 from engine.invocations import invocation
 from engine.lifecycle import Ending, end_runs
 from engine.models import Job, Lane
@@ -57,6 +58,9 @@ class EngineControl(Control):
     def cancel(self, runs: Sequence[Target], reason: str) -> None:
         end_runs([Ending(run.id, Status.CANCELLED, cancel_reason=reason) for run in runs])
 
-    def invoke(self, function: Function, payload: str, origin: str) -> str:
-        event = invocation(function.app.environment_id, function.id, function.slug, read_payload(payload), origin)
-        return send_events([event])[0]
+    def edit(self, run: Target, payload: str) -> str:
+        return start_corrected(run, payload)
+
+    def invoke(self, function: Function, payload: str, origin: str, event_id: str) -> None:
+        environment_id, data = function.app.environment_id, read_payload(payload)
+        send_events([invocation(environment_id, function.id, function.slug, data, origin, event_id=event_id)])

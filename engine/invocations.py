@@ -35,12 +35,14 @@ def invocation(
     origin: str,
     extras: str | None = None,
     caller: Caller | None = None,
+    event_id: str | None = None,
 ) -> NewEvent:
     fields: dict[str, object] = {"fn_id": slug}
     if caller:
         fields["correlation_id"] = ".".join(caller)
     payload = with_engine_fields(data, fields)
-    return NewEvent(new_id(), environment_id, INVOKED, origin, payload, extras=extras, only_function_id=function_id)
+    event_id = event_id or new_id()
+    return NewEvent(event_id, environment_id, INVOKED, origin, payload, extras=extras, only_function_id=function_id)
 
 
 def correlation_id(event: StoredEvent) -> str | None:

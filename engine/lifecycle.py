@@ -60,6 +60,7 @@ class RunRow(msgspec.Struct, omit_defaults=True):
     parent_id: str | None = None
     replay_of_id: str | None = None
     original_id: str | None = None
+    is_edited: bool = False
 
 
 @dataclass

@@ -15,7 +15,7 @@ from runs.control import Refused, Replay
 from runs.models import Function
 
 _BUSY = "Another run with the same singleton key is open. Cancel it or let it end first."
-_EVENT_GONE = "This run's event is no longer stored."
+EVENT_GONE = "This run's event is no longer stored."
 
 
 def start_replays(replays: Sequence[Replay]) -> dict[str, str | Refused]:
@@ -26,14 +26,14 @@ def start_replays(replays: Sequence[Replay]) -> dict[str, str | Refused]:
     events = load_events({replay.run.event_id or "" for replay in replays})
     results: dict[str, str | Refused] = {}
     runs, claims = {}, []
-    for place, (run, _) in enumerate(replays):
+    for place, (run, _, is_edited) in enumerate(replays):
         if (event := events.get(run.event_id or "")) is None:
-            results[run.id] = Refused(_EVENT_GONE)
+            results[run.id] = Refused(EVENT_GONE)
             continue
         function = functions[run.function_id]
         # A microsecond apart and all in the past, so that they start in the order of the runs that they repeat.
         queued_at = now - timedelta(microseconds=len(replays) - 1 - place)
-        row = RunRow(new_id(), function.environment_id, function.id, event.id, queued_at)
+        row = RunRow(new_id(), function.environment_id, function.id, event.id, queued_at, is_edited=is_edited)
         row.more_event_ids, row.replay_of_id, row.original_id = run.more_event_ids, run.id, run.chain_id
         results[run.id], runs[run.id] = row.id, NewRun.of(row, function, event)
         try:
@@ -48,7 +48,7 @@ def start_replays(replays: Sequence[Replay]) -> dict[str, str | Refused]:
     start_runs(list(runs.values()))
     if kept := [
         (runs[run.id].row.id, run.id, step_key, position)
-        for run, step_keys in replays
+        for run, step_keys, _ in replays
         if run.id in runs
         for position, step_key in enumerate(step_keys)
     ]:

@@ -77,6 +77,7 @@ class Event(models.Model):
         CRON = "cron", "Cron schedule"
         STEP = "step", "Invoking step"
         REST_API = "rest_api", "REST API"
+        EDIT = "edit", "Edit of a run"  # made for one run, and never routed
         SAMPLE = "sample", "Sample data"
 
     id = IdField(primary_key=True)

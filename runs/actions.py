@@ -31,12 +31,16 @@ class Result:
         return next(iter(self.done.values()))
 
 
+def why_not_ended(run: Run | Target) -> str | None:
+    return STILL_OPEN if run.status in OPEN_STATUSES else None
+
+
 def why_not_replay(run: Run) -> str | None:
-    return STILL_OPEN if run.is_open else control_for(run.source).why_not("replay", run.function)
+    return why_not_ended(run) or control_for(run.source).why_not("replay", run.function)
 
 
 def why_not_rerun(run: Run) -> str | None:
-    return STILL_OPEN if run.is_open else control_for(run.source).why_not("rerun", run.function)
+    return why_not_ended(run) or control_for(run.source).why_not("rerun", run.function)
 
 
 def why_not_edit(run: Run) -> str | None:
@@ -59,9 +63,7 @@ def replay_runs(runs: RunQuerySet, seen_at: datetime | None = None, from_failed_
     """
 
     def why_not(run: Target) -> str | None:
-        if run.status in OPEN_STATUSES:
-            return STILL_OPEN
-        return NO_FAILED_STEP if from_failed_step and run.status == Status.COMPLETED else None
+        return NO_FAILED_STEP if from_failed_step and run.status == Status.COMPLETED else why_not_ended(run)
 
     result, eligible = lock_for_replay(runs, "rerun" if from_failed_step else "replay", seen_at, why_not)
     if not from_failed_step:
@@ -118,12 +120,6 @@ def start_replays(replays: Sequence[Replay], result: Result) -> Result:
         for run_id, replayed in control_for(source).replay(group).items():
             (result.skipped if isinstance(replayed, Refused) else result.done)[run_id] = str(replayed)
     return result
-
-
-def invoke_function(function: Function, payload: str, origin: str) -> str:
-    if reason := why_not_invoke(function):
-        raise Refused(reason)
-    return control_for(function.app.source).invoke(function, payload, origin)
 
 
 def _why_ended(status: str) -> str | None:

@@ -33,6 +33,7 @@ class Target(NamedTuple):
 class Replay(NamedTuple):
     run: Target
     kept_steps: Sequence[str] = ()  # the keys of those whose results the new run starts with, in order of completion
+    is_edited: bool = False
 
 
 class Control:
@@ -73,8 +74,12 @@ class Control:
         """Called in the transaction that has set or cleared the function's `paused_at`."""
         raise NotImplementedError
 
-    def invoke(self, function: Function, payload: str, origin: str) -> str:
-        """Start the function with this JSON, and return the id of the event that does so."""
+    def edit(self, run: Target, payload: str) -> str:
+        """Replay the run with this JSON, and return the new run's id. Called as `replay` is."""
+        raise NotImplementedError
+
+    def invoke(self, function: Function, payload: str, origin: str, event_id: str) -> None:
+        """Start the function with this JSON, by an event that has this id."""
         raise NotImplementedError
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Case, F, Func, IntegerField, When
+from django.db.models import Case, F, Func, IntegerField, Q, When
 
 from events import payloads
 from events.models import Event
@@ -28,14 +28,13 @@ def event_payloads(run: Run) -> str | None:
 
 
 def earlier_outputs(run: Run, step_key: str, began_at: datetime) -> EarlierOutputs:
-    earlier = run.attempts.filter(status=Status.COMPLETED, ended_at__lte=began_at, output__isnull=False).exclude(
-        step_key=step_key
-    )
+    earlier = run.attempts.filter(Q(ended_at__lte=began_at) | Q(kept_from__isnull=False), status=Status.COMPLETED)
+    earlier = earlier.filter(output__isnull=False).exclude(step_key=step_key)
     newest_first = (
         earlier.without_payloads()
         .annotate(size=Func("output", function="octet_length", output_field=IntegerField()))
         .annotate(small=Case(When(size__lte=_MOST_BYTES, then=F("output"))))
-        .order_by("-ended_at", "-position", "-step_key")
+        .order_by(F("ended_at").desc(nulls_last=True), "-position", "-step_key")
     )
     latest = list(newest_first[:_MOST_STEPS])[::-1]
     members = [f"{payloads.encode(one.name)}:{one.small}" for one in latest if one.small]

@@ -8,6 +8,7 @@ from django.db.models import F
 from django.db.models.functions import Coalesce, Left
 
 from db.arrays import AnyOf, text_array
+from runs.control import Refused
 from runs.models import Attempt, Status
 
 
@@ -45,6 +46,16 @@ def steps_to_keep(steps: Sequence[StepState], start: StepState | None) -> list[S
         and step.position is not None
         and (step.status == Status.COMPLETED or step.position < caught_before)
     ]
+
+
+def find_step(steps: Sequence[StepState], wanted: str) -> StepState:
+    """By its key, or else by its name."""
+    found = [step for step in steps if step.step_key == wanted] or [step for step in steps if step.name == wanted]
+    if not found:
+        raise Refused(f'This run has no step with the id or the name "{wanted[:200]}".')
+    if len(found) > 1:
+        raise Refused(f'This run has {len(found):,} steps named "{wanted[:200]}". Give the id of one.')
+    return found[0]
 
 
 def failed_step(steps: Sequence[StepState], failed_step_key: str | None) -> StepState | None:

@@ -40,12 +40,14 @@ def snapshot() -> Iterator[None]:
 
 
 def load_steps(run: Run) -> list[Step]:
-    """With their payloads, in the order in which they began."""
+    """With their payloads, in the order in which they began. Those that a rerun kept come first."""
     by_key = defaultdict(list)
     for attempt in run.attempts.order_by("number"):
         by_key[attempt.step_key].append(attempt)
     steps = [Step(own) for own in by_key.values()]
-    return sorted(steps, key=lambda step: (step.began_at or run.queued_at, step.latest.name, step.latest.step_key))
+    kept = sorted((step for step in steps if step.latest.kept_from_id), key=lambda step: step.latest.position or 0)
+    own = (step for step in steps if not step.latest.kept_from_id)
+    return kept + sorted(own, key=lambda step: (step.began_at or run.queued_at, step.latest.name, step.latest.step_key))
 
 
 def load_timings(run: Run) -> list[Timing]:
@@ -58,9 +60,8 @@ def load_timings(run: Run) -> list[Timing]:
         for time in ("queued_at", "started_at", "ended_at", "wake_at")
     ]
     name = Left("name", _NAME_CHARACTERS)
-    rows = run.attempts.values_list(
-        "step_key", "number", "parent_key", name, "kind", "status", "duration_ms", "child_run_id", *offsets
-    )
+    known = "step_key", "number", "parent_key", name, "kind", "status", "duration_ms", "child_run_id"
+    rows = run.attempts.values_list(*known, *offsets, "kept_from", "position")
     with connection.cursor() as cursor:  # the ORM would convert each value once more
         cursor.execute(*rows.query.sql_with_params())
         return list(map(Timing._make, cursor.fetchall()))

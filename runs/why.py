@@ -59,6 +59,8 @@ def load_holdups(runs: Iterable[Run]) -> dict[str, Holdup]:
 def why_open(run: Run) -> str | None:
     if not run.is_open:
         return None
+    if run.status == Status.QUEUED and run.function.paused_at:
+        return "Its function is paused. It waits until that is resumed."
     if reason := control_for(run.source).why_held(run):
         return reason
     if run.status == Status.QUEUED and run.scheduled_at:

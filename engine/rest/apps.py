@@ -1,10 +1,12 @@
 """Registering an app, listing its functions and invoking one."""
 
 from django.conf import settings
+from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 from msgspec import Raw
 
+from access.audit import REST_API, Actor
 from access.rules import ScopedRequest, public, requires_signing_key
 from engine.invocations import invocation
 from engine.protocol.ids import as_uuid
@@ -16,6 +18,7 @@ from events.actions import send_events
 from events.models import Event
 from events.parsing import read_invocation
 from events.store import EventRefused
+from runs.audited import record_invocation
 from runs.models import Function, FunctionQuerySet, Source
 from ui.responses import json_error, json_response
 
@@ -56,7 +59,9 @@ def invoke(request: ScopedRequest, slug: str) -> HttpResponse:
     try:
         data, extras = read_invocation(payloads.exact(read_json(request, Raw)) if request.body else "{}")
         event = invocation(request.environment.id, function.id, slug, data, Event.Origin.REST_API, extras)
-        (event_id,) = send_events([event])
+        with transaction.atomic():
+            (event_id,) = send_events([event])
+            record_invocation(Actor(request.environment, REST_API), function, event_id)
     except EventRefused as refusal:
         return json_error(refusal.status, str(refusal))
     return json_response({"id": event_id, "status": 200})

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 from django.core.exceptions import BadRequest
@@ -11,6 +12,7 @@ from django.http import Http404, HttpResponse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 from msgspec import Raw
 
+from access.audit import REST_API, Actor
 from access.rules import ScopedRequest, requires_signing_key
 from engine import metadata
 from engine.catalog import CatalogCache
@@ -21,7 +23,8 @@ from engine.rest.shapes import read_json, respond, run_shape
 from engine.sql import sql
 from events import payloads
 from events.models import Event
-from runs.actions import cancel_runs
+from runs.audited import cancel_run
+from runs.control import Refused
 from runs.models import Attempt, Run, RunQuerySet, Source
 from ui.responses import json_response
 
@@ -51,7 +54,8 @@ def one_run(request: ScopedRequest, run_id: str) -> HttpResponse:
     run = _find(request, run_id)
     if request.method == "GET":
         return respond(run_shape(run.get()))
-    cancel_runs(run, "Cancelled through the REST API.")
+    with suppress(Refused):  # it has already ended
+        cancel_run(Actor(request.environment, REST_API), run_id, "Cancelled through the REST API.")
     return HttpResponse()
 
 

@@ -27,6 +27,8 @@ from engine.sql import sql
 from events.store import StoredEvent, load_events
 from runs import models
 
+FOR_ANOTHER = "The event was for one other function only."
+
 
 class Outcome(msgspec.Struct, omit_defaults=True):
     """A row of `runs_outcome`."""
@@ -69,7 +71,7 @@ class Starts:
                 if function_id == only:
                     continue
                 if only and not caller:  # others may listen to a step's invocations, but not to a person's or to cron
-                    self._record(event.id, function_id, "filtered_out", "The event was for one other function only.")
+                    self._record(event.id, function_id, "filtered_out", FOR_ANOTHER)
                 elif verdict := why_no_match(event, triggers):
                     self._record(event.id, function_id, *verdict)
                 else:

@@ -21,5 +21,6 @@ WITH sent AS (
 ), queued AS (
     INSERT INTO events_inbox (environment_id, event_id, only_function_id, size)
     SELECT environment_id, id, only_function_id, octet_length(payload) + coalesce(octet_length(extras), 0) FROM sent
+    WHERE origin <> 'edit'
 )
 SELECT pg_notify('stepwell_inbox', '')

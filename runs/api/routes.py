@@ -2,14 +2,11 @@ from types import SimpleNamespace
 
 from ninja import Router
 
-from access.api import OPERATOR, VIEWER
+from access.api import VIEWER
 from access.models import Environment
 from access.rules import ScopedRequest
-from events import payloads
-from events.models import Event
-from runs.actions import cancel_runs, invoke_function, replay_runs
 from runs.api import schemas
-from runs.api.parameters import LIMIT, describe_filters, json_body
+from runs.api.parameters import LIMIT, describe_filters
 from runs.figures import load_figures
 from runs.filters import FunctionFilter, RunFilter
 from runs.lookups import named_function, one_run
@@ -28,18 +25,6 @@ def list_functions(request: ScopedRequest) -> object:
     return {"items": listed.items, "since": window.since, "until": window.until}
 
 
-@router.post(
-    "functions/{path:function_id}/invoke",
-    response=schemas.InvokedOut,
-    auth=OPERATOR,
-    openapi_extra=json_body({"order_id": 42}),
-)
-def invoke(request: ScopedRequest, function_id: str, app: str = "") -> object:
-    """The body is the payload that the function receives as `event.data`."""
-    function = named_function(request.environment, function_id, app)
-    return {"event_id": invoke_function(function, payloads.to_text(request.body), Event.Origin.JSON_API)}
-
-
 @router.get("functions/{path:function_id}/ticks", response=schemas.TickList)
 def list_ticks(request: ScopedRequest, function_id: str, app: str = "", cursor: str = "", limit: int = LIMIT) -> object:
     """Each time that its cron triggers were due, newest first."""
@@ -53,18 +38,6 @@ def list_runs(request: ScopedRequest, cursor: str = "", limit: int = LIMIT) -> o
 
 @router.get("runs/{run_id}", response=schemas.RunDetailOut)
 def get_run(request: ScopedRequest, run_id: str) -> object:
-    return describe_run(request.environment, run_id)
-
-
-@router.post("runs/{run_id}/replay", response=schemas.RunDetailOut, auth=OPERATOR)
-def replay(request: ScopedRequest, run_id: str) -> object:
-    """Returns the new run."""
-    return describe_run(request.environment, replay_runs(one_run(request.environment, run_id)).only())
-
-
-@router.post("runs/{run_id}/cancel", response=schemas.RunDetailOut, auth=OPERATOR)
-def cancel(request: ScopedRequest, run_id: str) -> object:
-    cancel_runs(one_run(request.environment, run_id), "Cancelled through the JSON API.").only()
     return describe_run(request.environment, run_id)
 
 

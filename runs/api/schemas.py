@@ -48,6 +48,7 @@ class RunOut(_Timed):
     active_ms: float | None
     failed_step: str | None
     replay_of: str | None = Field(alias="replay_of_id")
+    edited: bool = Field(alias="is_edited", description="It is a replay whose payload a person changed.")
     parent_id: str | None = Field(description="The run that invoked this one.")
 
 
@@ -69,6 +70,7 @@ class StepOut(Schema):
     error: Exact = Field(alias="latest.error")
     metadata: dict[str, Any] | None = Field(alias="latest.attributes")
     child_run_id: str | None = Field(alias="latest.child_run_id")
+    kept_from: str | None = Field(alias="latest.kept_from_id", description="In a rerun, the run in which it executed.")
     attempts: list[AttemptOut]
 
 
@@ -107,6 +109,13 @@ class FunctionList(Schema):
 class RunList(Schema):
     items: list[RunOut]
     next: str | None
+
+
+class PauseOut(Schema):
+    function_id: str = Field(alias="function.key")
+    app_id: str = Field(alias="function.app.name")
+    paused_at: datetime | None = Field(alias="function.paused_at")
+    bulk_action_id: str | None = Field(description="It is cancelling the queued runs, and resumes it at its end.")
 
 
 class InvokedOut(Schema):

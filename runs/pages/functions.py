@@ -1,5 +1,6 @@
 """The tabs of a function's page that need no charts."""
 
+from django import forms
 from django.db.models import Prefetch
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -8,13 +9,16 @@ from django.views.decorators.http import require_GET, require_http_methods
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
+from db.fields import ID_PATTERN, new_id
 from events import payloads
 from events.models import Event
 from events.store import EventRefused
-from runs.actions import invoke_function, why_not_invoke
+from runs.actions import why_not_invoke
+from runs.audited import invoke_function
 from runs.control import Refused, control_for
 from runs.effects import with_runs
 from runs.lookups import get_function
+from runs.pages.acting import actor_of
 from ui.paging import PAGE_SIZE
 from ui.responses import json_download
 
@@ -37,13 +41,15 @@ def invoke(request: ScopedRequest, function_id: int) -> HttpResponse:
     function = get_function(request.environment, function_id)
     payload, error = request.POST.get("payload"), None
     if request.method == "POST":
+        # The form names its event, so that sending it twice starts one run.
+        event_id = forms.RegexField(f"^{ID_PATTERN}$", required=False, strip=True).clean(request.POST.get("event_id"))
         try:
-            event_id = invoke_function(function, payload or "", Event.Origin.CONSOLE)
+            event_id = invoke_function(actor_of(request), function, payload or "", Event.Origin.CONSOLE, event_id)
             return redirect(reverse("event", args=[request.environment.name, event_id], query={"follow": 1}))
         except (EventRefused, Refused) as refusal:
             error = str(refusal)
     context = {"function": function, "payload": payload or "{}", "error": error, "why_not": why_not_invoke(function)}
-    return render(request, "functions/invoke.html", context, status=400 if error else 200)
+    return render(request, "functions/invoke.html", {**context, "event_id": new_id()}, status=400 if error else 200)
 
 
 @requires_role(Role.VIEWER)

@@ -2,21 +2,20 @@
 
 from typing import Any
 
-from django import forms
 from django.core.exceptions import BadRequest
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
-from django.views.decorators.http import require_GET, require_POST
+from django.views.decorators.http import require_GET
 from django.views.decorators.vary import vary_on_headers
 from django_htmx.http import HttpResponseStopPolling, reswap
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from events.models import Event
-from runs.actions import Result, cancel_runs, replay_runs, why_not_cancel, why_not_replay
-from runs.control import Refused
+from runs.actions import why_not_cancel, why_not_edit, why_not_replay
+from runs.control import Refused, control_for
 from runs.lookups import one_run
 from runs.models import Run, RunQuerySet
 from runs.pages.pane import BadSelection, Pane, select_pane
@@ -50,26 +49,10 @@ def run_page(request: ScopedRequest, run_id: str) -> HttpResponse:
     return render(request, "runs/_pane.html", context, status=200 if pane else 400)
 
 
-@requires_role(Role.OPERATOR)
-@require_POST
-def replay(request: ScopedRequest, run_id: str) -> HttpResponse:
-    seen_at = forms.DateTimeField(required=False).clean(request.POST.get("seen_at"))
-    return _show(request, run_id, replay_runs(one_run(request.environment, run_id), seen_at))
-
-
-@requires_role(Role.OPERATOR)
-@require_POST
-def cancel(request: ScopedRequest, run_id: str) -> HttpResponse:
-    return _show(request, run_id, cancel_runs(one_run(request.environment, run_id), "Cancelled from the console."))
-
-
-def _show(request: ScopedRequest, run_id: str, result: Result) -> HttpResponse:
-    try:
-        return redirect("run", request.environment.name, result.only())
-    except Refused as refusal:
-        with snapshot():
-            context = _describe(request, _select(request, run_id))
-            return render(request, "runs/detail.html", {**context, "refusal": refusal}, status=409)
+@snapshot()
+def show_refusal(request: ScopedRequest, run_id: str, refusal: Refused) -> HttpResponse:
+    context = _describe(request, _select(request, run_id))
+    return render(request, "runs/detail.html", {**context, "refusal": refusal}, status=409)
 
 
 def _download(pane: Pane, part: str) -> HttpResponse:
@@ -80,6 +63,8 @@ def _download(pane: Pane, part: str) -> HttpResponse:
 def _select(request: ScopedRequest, run_id: str) -> dict[str, Any]:
     run = one_run(request.environment, run_id).for_table().get()
     context = {"run": run, "now": timezone.now(), "run_url": reverse("run", args=[request.environment.name, run.id])}
+    # Whether or not it has ended: the pane is not drawn again when it does.
+    context["why_not_rerun"] = control_for(run.source).why_not("rerun", run.function)
     try:
         return {**context, "pane": select_pane(run, request.GET)}
     except BadSelection as problem:
@@ -97,6 +82,7 @@ def _describe(request: ScopedRequest, context: dict[str, Any]) -> dict[str, Any]
         "replays": _newest(Run.objects.filter(replay_of=run)),
         "why": why_open(run),
         "why_not_replay": why_not_replay(run),
+        "why_not_edit": why_not_edit(run),
         "why_not_cancel": why_not_cancel(run),
     }
 

@@ -68,4 +68,4 @@ def _shown(row: Row, run: Run, waits: dict[str, Wait]) -> ShownRow:
     latest, wake_at = row.line.step.latest, None
     if latest.wake is not None and latest.status in (Status.SLEEPING, Status.RETRYING):
         wake_at = run.queued_at + timedelta(milliseconds=latest.wake)
-    return ShownRow(row, latest, waits.get(latest.step_key), wake_at)
+    return ShownRow(row, latest, None if latest.kept_from else waits.get(latest.step_key), wake_at)

@@ -67,6 +67,7 @@ class Waterfall:
     now: list[Mark]  # one mark while the run is open and the present is in view
     totals: Totals
     step_count: int
+    kept_count: int
     can_fold: bool
     has_critical_path: bool
 
@@ -79,13 +80,13 @@ def draw(run: Run, timings: list[Timing], now: datetime, view: View) -> Waterfal
     steps = nest(timings, end)
     mark_critical_path(steps, run.status)
     # Where nothing runs side by side, the path is every step, and marking it would say nothing.
-    has_path = not all(step.is_critical for step in steps)
+    has_path = not all(step.is_critical or step.latest.kept_from for step in steps)
 
     before_start = _before_start(run, own_end)
     spans = _spans_by_kind([*before_start, *(phase for step in steps if not step.holds_pause for phase in step.phases)])
     if run.status == Status.RUNNING and all(step.latest.status not in OPEN_STATUSES for step in steps):
         # The step that is executing has no name until it answers.
-        spans["work"].append((max((step.ended for step in steps), default=_offset(run, run.started_at or now)), end))
+        spans["work"].append((max([_offset(run, run.started_at or now), *(step.ended for step in steps)]), end))
     pauses = spans["sleep"] + spans["wait"]
     # A short pause that is over stays to scale, even beside a long one.
     short = [(since, until) for since, until in pauses if until - since < SHORTEST_FOLD and until < end]
@@ -101,6 +102,7 @@ def draw(run: Run, timings: list[Timing], now: datetime, view: View) -> Waterfal
         axis.marks([(end, end)], "now") if run.is_open else [],
         _totals(run, [spans["work"], spans["queue"], spans["backoff"], pauses]),
         len(steps),
+        sum(1 for step in steps if step.latest.kept_from),
         bool(gaps),
         has_path,
     )

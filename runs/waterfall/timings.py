@@ -26,6 +26,8 @@ class Timing(NamedTuple):
     started: float | None
     ended: float | None
     wake: float | None
+    kept_from: str | None = None  # the run in which it executed, if not this one
+    position: int | None = None
 
     @property
     def outcome(self) -> str:
@@ -33,6 +35,8 @@ class Timing(NamedTuple):
 
     def phases(self, end: float) -> list[Phase]:
         """One that is still open lasts until `end`. Clocks disagree, so no phase may end before it begins."""
+        if self.kept_from:
+            return []
         queued, started, until = self.queued, self.started, end if self.ended is None else self.ended
         if pause := PAUSES.get(self.kind):
             return [(until if started is None else min(started, until), until, pause)]

@@ -51,7 +51,7 @@ def mark_critical_path(steps: list[Step], run_status: str) -> None:
     """The step that ended last, the last to end before that one began, and so on back; then the same inside each."""
     # The loser of a race is cancelled when the run ends, and held nothing up.
     ignored = "cancelled" if run_status != "cancelled" else None
-    pending = [[step for step in steps if step.parent is None]]
+    pending = [[step for step in steps if step.parent is None and not step.latest.kept_from]]
     while pending:
         began = math.inf
         for step in sorted(pending.pop(), key=attrgetter("ended", "began"), reverse=True):
@@ -68,10 +68,14 @@ def _step(attempts: list[Timing], end: float) -> Step:
         attempts.sort(key=attrgetter("number"))
         phases = sorted(phase for attempt in attempts for phase in attempt.phases(end))
     began, ended = (phases[0][0], phases[-1][1]) if phases else (end, end)
+    if attempts[-1].kept_from:
+        began = ended = 0
     return Step(attempts, attempts[-1], phases, began, ended)
 
 
 def _order(step: Step) -> tuple[float, int, str, str]:
+    if step.latest.kept_from:
+        return -math.inf, step.latest.position or 0, "", ""
     # Of steps queued together, the shorter name first puts item-9 before item-10.
     return step.began, len(step.latest.name), step.latest.name, step.latest.step_key
 

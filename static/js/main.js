@@ -1,4 +1,5 @@
 import "./controls.js";
+import "./dialogs.js";
 import "./events.js";
 import "./failures.js";
 import "./filters.js";

@@ -7,12 +7,13 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from access.audit import Actor
 from access.models import Environment
 from db.fields import new_id
 from events.actions import send_events
 from events.models import Event
 from events.parsing import parse_events
-from runs.actions import invoke_function
+from runs.audited import invoke_function
 from runs.models import Function
 from tests.support.engine import Engine, function, wait
 
@@ -94,7 +95,7 @@ def test_send_again_copies_the_text_once_and_is_no_duplicate(client, engine, env
 
 def test_the_engines_own_events_cannot_be_sent_again(client, engine):
     engine.register(function())
-    event_id = invoke_function(Function.objects.get(), "{}", "console")
+    event_id = invoke_function(Actor(engine.environment, "Test"), Function.objects.get(), "{}", "console")
     assert re.search(
         r"(?s)disabled[^>]*><svg((?!<button).)*Send again.*reserved for the engine", page_of(client, event_id)
     )

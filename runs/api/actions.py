@@ -1,0 +1,112 @@
+"""What the JSON API can do to one run or function. These calls read their own bodies, to keep the text exact."""
+
+from datetime import datetime
+from types import SimpleNamespace
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Raw
+from ninja import Router
+from ninja.errors import HttpError
+
+from access.api import OPERATOR
+from access.audit import JSON_API, LONGEST_REASON, Actor
+from access.rules import ScopedRequest
+from events import payloads
+from events.models import Event
+from runs import audited, resuming
+from runs.api import schemas
+from runs.api.parameters import json_body
+from runs.api.routes import describe_run
+from runs.lookups import named_function
+from runs.pausing import pause_function
+
+router = Router(auth=OPERATOR)
+
+
+class _Body(msgspec.Struct, forbid_unknown_fields=True):
+    reason: Annotated[str, Meta(max_length=LONGEST_REASON)] = ""
+
+
+class _Replay(_Body):
+    from_step: Annotated[str, Meta(min_length=1)] | None = None
+    from_failed_step: bool = False
+    payload: Raw = Raw()
+    cancel_original: bool = False
+    seen_at: Annotated[datetime, Meta(tz=True)] | None = None
+
+
+class _Resume(_Body):
+    held: Literal["run", "cancel"] = "run"
+
+
+Body = TypeVar("Body", bound=_Body)
+
+
+@router.post(
+    "runs/{run_id}/replay",
+    response=schemas.RunDetailOut,
+    openapi_extra=json_body({"from_failed_step": True, "reason": "The mail server is back."}),
+)
+def replay(request: ScopedRequest, run_id: str) -> object:
+    """Returns the new run.
+
+    The body may have one of `from_step` (a step's id or name), `from_failed_step` and `payload`; with the last,
+    `cancel_original`; a `reason`; and `seen_at`, a time after which another's replay refuses this one.
+    """
+    body, actor = _read(request, _Replay)
+    if sum(map(bool, (body.from_step, body.from_failed_step, body.payload))) > 1:
+        raise HttpError(400, "Give only one of from_step, from_failed_step and payload.")
+    if body.cancel_original and not body.payload:
+        raise HttpError(400, "cancel_original goes with payload. To replay an open run as it is, cancel it first.")
+    if body.payload:
+        payload = payloads.exact(body.payload)
+        new_run_id = audited.edit_and_run_again(actor, run_id, payload, body.seen_at, body.cancel_original)
+    elif body.from_step:
+        new_run_id = audited.rerun_from_step(actor, run_id, payloads.storable(body.from_step), body.seen_at)
+    else:
+        new_run_id = audited.replay_run(actor, run_id, body.seen_at, body.from_failed_step)
+    return describe_run(request.environment, new_run_id)
+
+
+@router.post(
+    "runs/{run_id}/cancel", response=schemas.RunDetailOut, openapi_extra=json_body({"reason": "A test order."})
+)
+def cancel(request: ScopedRequest, run_id: str) -> object:
+    audited.cancel_run(_read(request, _Body)[1], run_id, "Cancelled through the JSON API.")
+    return describe_run(request.environment, run_id)
+
+
+@router.post(
+    "functions/{path:function_id}/invoke", response=schemas.InvokedOut, openapi_extra=json_body({"order_id": 42})
+)
+def invoke(request: ScopedRequest, function_id: str, app: str = "") -> object:
+    """The body is the payload that the function receives as `event.data`."""
+    function, actor = named_function(request.environment, function_id, app), Actor(request.environment, JSON_API)
+    return {"event_id": audited.invoke_function(actor, function, payloads.to_text(request.body), Event.Origin.JSON_API)}
+
+
+@router.post(
+    "functions/{path:function_id}/pause",
+    response=schemas.PauseOut,
+    openapi_extra=json_body({"reason": "A bad deploy."}),
+)
+def pause(request: ScopedRequest, function_id: str, app: str = "") -> object:
+    """Its runs that have not started wait as queued. One that is already paused is left as it is."""
+    function = named_function(request.environment, function_id, app)
+    pause_function(_read(request, _Body)[1], function)
+    return SimpleNamespace(function=function, bulk_action_id=None)
+
+
+@router.post("functions/{path:function_id}/resume", response=schemas.PauseOut, openapi_extra=json_body({"held": "run"}))
+def resume(request: ScopedRequest, function_id: str, app: str = "") -> object:
+    """`held` says what becomes of its queued runs: `run` or `cancel`. The body may also have a `reason`."""
+    function, (body, actor) = named_function(request.environment, function_id, app), _read(request, _Resume)
+    clearing = resuming.resume(actor, function, cancel_held=body.held == "cancel")
+    return SimpleNamespace(function=function, bulk_action_id=clearing and clearing.id)
+
+
+def _read(request: ScopedRequest, shape: type[Body]) -> tuple[Body, Actor]:
+    is_empty = not request.body.strip() or (request.content_type == "multipart/form-data" and not request.POST)
+    body = shape() if is_empty else payloads.decode(payloads.to_text(request.body), shape)
+    return body, Actor(request.environment, JSON_API, payloads.storable(body.reason).strip())
