@@ -116,3 +116,9 @@ def with_runs(events: EventQuerySet) -> EventQuerySet:
         resumed_run_id=Subquery(Attempt.objects.filter(event=OuterRef("id")).values("run")[:1]),
         cancelled_run_id=Subquery(Run.objects.filter(cancel_event=OuterRef("id")).values("id")[:1]),
     )
+
+
+def may_change(event: Event) -> bool:
+    """For an event from `with_runs`. One that has started nothing may be waiting for the router, or for its batch."""
+    runs = [*event.runs.all(), *(outcome.run for outcome in vars(event)["batches"])]
+    return not runs or any(run.is_open for run in runs)

@@ -15,7 +15,7 @@ DEFAULT_LAST = "24h"
 
 
 def rows_on_screen(request: HttpRequest) -> set[str]:
-    """The ids of the `data-open` rows that a live update is asked to refresh."""
+    """The ids of the `data-open` rows that a live update is asked to refresh, even if its page has left them behind."""
     return set(request.headers.get("X-Open-Rows", "").split())
 
 

@@ -10,11 +10,11 @@ from django_htmx.http import HttpResponseClientRedirect
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from console.search.matches import named, with_id
-from console.search.timeline import TimelineFilter, sole_subject, timeline
+from console.search.timeline import TimelineFilter, run_entries, sole_subject, timeline
 from events.models import Event
 from runs.models import Run
 from ui.fragments import wants_fragment
-from ui.lists import render_list
+from ui.lists import render_list, rows_on_screen
 
 _NAMES_SUGGESTED, _NAMES_LISTED = 5, 12
 
@@ -39,7 +39,8 @@ def search_page(request: ScopedRequest) -> HttpResponse:
         # Not while someone types in this page's own box, on the way to a longer text.
         if not cursor and not wants_fragment(request) and (subject := sole_subject(page, text)):
             raise _Found(subject)
-        return {"page": page, "named": None if cursor else named(environment, text, _NAMES_LISTED)}
+        watched = run_entries(environment, rows_on_screen(request) - {entry.place.id for entry in page.items})
+        return {"page": page, "watched": watched, "named": None if cursor else named(environment, text, _NAMES_LISTED)}
 
     try:
         return render_list(request, "search", filters, load, text=text, poll_seconds=10)

@@ -1,5 +1,6 @@
 """The events and runs that match a search, as one list in order of time."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -59,3 +60,8 @@ def sole_subject(page: Page, text: str) -> Run | Event | None:
     if subject is None or page.next:
         return None
     return subject if all(row is subject or subject.id in getattr(row, "event_ids", ()) for row in rows) else None
+
+
+def run_entries(environment: Environment, ids: Collection[str]) -> list[Entry]:
+    runs = Run.objects.filter(environment=environment, id__in=ids).for_table()
+    return [Entry(_Place(run.queued_at, "run", run.id), run) for run in runs]

@@ -13,11 +13,11 @@ from events.actions import send_typed_event
 from events.filters import EventFilter
 from events.models import Event
 from events.store import EventRefused
-from runs.effects import with_runs
+from runs.effects import may_change, with_runs
 from runs.event_names import Listeners, names_containing
 from runs.event_volumes import VolumeFilter, volumes_by_name
 from ui.fragments import wants_fragment
-from ui.lists import DEFAULT_LAST, render_list
+from ui.lists import DEFAULT_LAST, render_list, rows_on_screen
 from ui.paging import keyset_page
 
 _NAMES_SUGGESTED = 20
@@ -30,7 +30,11 @@ def event_list(request: ScopedRequest) -> HttpResponse:
 
     def load() -> dict[str, Any]:
         page = keyset_page(with_runs(filters.matches("cursor").for_table()), "received_at", request.GET.get("cursor"))
-        return {"page": page, "any_at_all": bool(page.items) or filters.queryset.exists()}
+        watched_ids = rows_on_screen(request) - {event.id for event in page.items}
+        watched = list(with_runs(filters.queryset.filter(id__in=watched_ids).for_table()))
+        for event in page.items + watched:
+            vars(event)["may_change"] = may_change(event)
+        return {"page": page, "watched": watched, "any_at_all": bool(page.items) or filters.queryset.exists()}
 
     labels = request.environment.webhooks.order_by("label").values_list("label", flat=True).distinct()
     return render_list(request, "events", filters, load, webhook_labels=[] if wants_fragment(request) else list(labels))

@@ -1,5 +1,6 @@
 // Live updates: elements marked data-live poll. Nothing moves under the reader.
 const pollerOf = ({ detail }) => detail.requestConfig.elt.closest("[data-live]");
+const [askedAt, restsUntil] = [new WeakMap(), new WeakMap()];
 let isPressing = false;
 addEventListener("pointerdown", () => (isPressing = true));
 for (const end of ["pointerup", "pointercancel", "contextmenu"]) addEventListener(end, () => setTimeout(() => (isPressing = false)));
@@ -7,10 +8,17 @@ for (const end of ["pointerup", "pointercancel", "contextmenu"]) addEventListene
 document.addEventListener("htmx:configRequest", (event) => {
   if (!event.detail.elt.matches("[data-live]")) return;
   const isUnseen = document.hidden || event.detail.elt.closest("details:not([open])");
-  if (isUnseen || document.documentElement.hasAttribute("data-paused")) event.preventDefault();
+  const isResting = performance.now() < restsUntil.get(event.detail.elt);
+  if (isUnseen || isResting || document.documentElement.hasAttribute("data-paused")) return event.preventDefault();
+  askedAt.set(event.detail.elt, performance.now());
   // A header has room for only so many, so take those nearest to the screen.
   const open = [...document.querySelectorAll("tr[data-open]")].map((row) => [Math.abs(row.getBoundingClientRect().top), row.id]);
   event.detail.headers["X-Open-Rows"] = open.sort(([one], [other]) => one - other).slice(0, 200).map(([, id]) => id).join(" ");
+});
+
+// A slow search that is left open must not keep the database busy, so it rests three times as long as it took.
+document.addEventListener("htmx:afterRequest", ({ detail: { elt } }) => {
+  if (askedAt.has(elt)) restsUntil.set(elt, performance.now() + 3 * (performance.now() - askedAt.get(elt)));
 });
 
 document.addEventListener("htmx:beforeSwap", (event) => {

@@ -170,3 +170,20 @@ def test_a_link_keeps_the_focus_when_its_page_is_refreshed(page, server, shop):
     link.focus()
     page.wait_for_function("link => !link.isConnected", arg=link.element_handle())
     expect(link).to_be_focused()
+
+
+def test_a_slow_list_rests_between_live_updates(page, server, shop):
+    held = []
+    page.clock.install(time=0)
+    page.clock.pause_at(1)
+    page.goto(f"{server.url}/env/dev/functions/")
+    page.route("**/functions/", lambda route: held.append(route))
+    page.evaluate("window.asked = 0; addEventListener('htmx:beforeRequest', () => asked++)")
+    page.clock.run_for(7000)
+    wait_for(lambda: page.evaluate("asked") and held)
+    held[0].continue_()
+    expect(page.locator(".htmx-request")).to_have_count(0)
+    page.clock.run_for(12_000)
+    assert page.evaluate("asked") == 1
+    page.clock.run_for(6000)
+    assert page.evaluate("asked") == 2

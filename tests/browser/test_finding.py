@@ -25,6 +25,7 @@ def test_from_volume_to_an_event_its_reasons_and_sending_it_again(page, check_lo
     server.run_of(billing.send({"total": 5}, id="invoice-1"), "completed")
     page.goto(f"{server.url}/events/?last=1h")
     page.get_by_label("Event name").fill(billing.id)
+    expect(page.locator("#event-names option")).to_have_count(1)  # the focus alone lists every name
     expect(page.locator("#event-names option")).to_have_attribute("value", billing.event())
     page.get_by_role("link", name="Volume").click()
     expect(page.get_by_role("radio", name="1h")).to_be_checked()

@@ -99,3 +99,19 @@ def test_names_are_found_and_stay_text(client, engine):
 def test_a_search_that_cannot_be_applied_is_refused(client, environment, query, cause):
     response = client.get("/env/dev/search/", query)
     assert (response.status_code, cause in response.text) == (400, True)
+
+
+@pytest.mark.parametrize(("page", "model"), [("events/?name=other", Event), ("search/?q=other", Run)])
+def test_a_row_that_newer_ones_have_pushed_off_the_page_is_kept_up_to_date(client, engine, page, model):
+    engine.register(function())
+    engine.send()
+    (call,) = engine.claim()
+    row_id = model.objects.get().id
+    engine.send("other", {"word": "other"})
+
+    def refreshed():
+        return client.get(f"/env/dev/{page}", headers={"X-Open-Rows": row_id}).text
+
+    assert f'<tr id="{row_id}" data-open>' in refreshed()
+    engine.complete(call)
+    assert f'<tr id="{row_id}">' in refreshed()
