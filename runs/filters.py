@@ -9,7 +9,7 @@ from django_filters import CharFilter, MultipleChoiceFilter
 from access.models import Environment
 from events.search import validate_search
 from runs.control import controls
-from runs.ledger import Recovery, in_recovery, with_recovery
+from runs.ledger import Ledger, Recovery, in_recovery, ledger_of, with_recovery
 from runs.models import Attempt, Failure, Function, Run, RunQuerySet, Source, Status
 from runs.search import runs_matching
 from runs.step_search import StepSearch, failed_at
@@ -151,8 +151,9 @@ class RunFilter(FunctionScope):
         return runs.filter(failed_at(name), status=Status.FAILED)
 
     def filter_error_group(self, runs: RunQuerySet, _: str, group: str) -> RunQuerySet:
-        has_failed = Exact(OuterRef("status"), Value(Status.FAILED))
-        own = Failure.objects.filter(error_group=group, run=OuterRef("id"), is_final=has_failed)
+        # A source may leave attempts retrying in a run that has failed of something else.
+        is_current = Q(is_final=True) | Q(Exact(OuterRef("status"), Value(Status.RETRYING)))
+        own = Failure.objects.filter(is_current, error_group=group, run=OuterRef("id"))
         return runs.troubled().filter(Exists(own))
 
     def filter_backlog(self, runs: RunQuerySet, *_: str) -> RunQuerySet:
@@ -195,6 +196,9 @@ class RunFilter(FunctionScope):
             runs = runs.filter(duration_ms=None).exclude(status=Status.COMPLETED)
         parts += [Part(rows, "-queued_at") for rows in reversed(runs.split_at(since))]
         return page_through(parts, cursor, size)
+
+    def ledger(self) -> Ledger:
+        return ledger_of(self.matches(), self.range.since)
 
     def _in_range(self, runs: RunQuerySet) -> RunQuerySet:
         time, span = self.form.cleaned_data["time"], self.range

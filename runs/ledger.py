@@ -1,14 +1,16 @@
 """What has become of a failure. A run and all its replays are one *chain*, which is named by its first run's id."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import EmptyResultSet
 from django.db import connection, models
 from django.db.models import Case, Exists, Func, Min, OuterRef, Q, Subquery, Value, When
 from django.db.models.functions import Coalesce
-from django.db.models.lookups import IsNull
+from django.db.models.lookups import In, IsNull
 
 from runs.models import Remedy, Run, RunQuerySet, Status
 
@@ -25,12 +27,13 @@ class Recovery(models.TextChoices):
 
 UNRECOVERED = (Recovery.FAILED_AGAIN, Recovery.NOT_REPLAYED)
 
-# A join, since looking each chain up in turn takes several times as long.
+# A join, since looking each chain up in turn takes several times as long. Those that nothing was done about have one
+# failed run each, so they are simply counted.
 _COUNT_CHAINS = """
-SELECT ledger, rank, count(*) FROM (
-    SELECT ledger, min(rank) AS rank
-    FROM ({failures}) AS failure (ledger, chain_id) LEFT JOIN runs_remedy USING (chain_id)
-    GROUP BY chain_id, ledger
+SELECT ledger, rank, sum(chains)::bigint FROM (
+    SELECT ledger, min(rank) AS rank, CASE WHEN remedy.chain_id IS NULL THEN count(*) ELSE 1 END AS chains
+    FROM ({failures}) AS failure (ledger, chain_id) LEFT JOIN runs_remedy AS remedy USING (chain_id)
+    GROUP BY remedy.chain_id, ledger
 ) AS chain
 GROUP BY ledger, rank
 """
@@ -85,12 +88,18 @@ def in_recovery(runs: RunQuerySet, state: str) -> RunQuerySet:
     latest = failed.filter(~has_later_in(failed))
     if state == "all":
         return latest
-    return latest.alias(own_state=recovery()).filter(own_state__in=UNRECOVERED if state == "unrecovered" else [state])
+    return latest.filter(is_in(UNRECOVERED if state == "unrecovered" else [state]))
 
 
-def ledger_of(runs: RunQuerySet) -> Ledger:
-    """For the failed ones among any runs."""
-    return ledgers_of(runs.filter(status=Status.FAILED).values_list(Value(0), chain()))[0]
+def is_in(states: Collection[str]) -> Case:
+    """For filtering runs. Of a bare comparison PostgreSQL would expect almost no matches, and so fetch them all."""
+    return Case(When(In(recovery(), list(states)), then=True), default=False)
+
+
+def ledger_of(runs: RunQuerySet, since: datetime | None = None) -> Ledger:
+    """For the failed ones among any runs. It is quicker if told that none ended before `since`."""
+    first, *rest = (part.values_list(Value(0), chain()) for part in runs.filter(status=Status.FAILED).split_at(since))
+    return ledgers_of(first.union(*rest, all=True) if rest else first)[0]
 
 
 def ledgers_of(failures: models.QuerySet[Any, Any]) -> defaultdict[Any, Ledger]:

@@ -14,7 +14,6 @@ from runs.errors.filters import ErrorFilter
 from runs.errors.groups import list_groups
 from runs.errors.standing import standing_of
 from runs.filters import RunFilter
-from runs.ledger import ledger_of
 from runs.lookups import one_run
 from runs.models import Status
 from runs.steps import snapshot
@@ -93,7 +92,7 @@ def list_errors(request: ScopedRequest, cursor: str = "", limit: int = LIMIT) ->
 @router.get("runs/ledger", response=LedgerOut, openapi_extra=describe_filters(RunFilter))
 def get_ledger(request: ScopedRequest) -> object:
     """What has become of the failed runs that match."""
-    return ledger_of(RunFilter(request.GET, request.environment).matches())
+    return RunFilter(request.GET, request.environment).ledger()
 
 
 @router.post("runs/dismiss", response=CountOut, auth=OPERATOR, openapi_extra=describe_filters(RunFilter))

@@ -14,7 +14,7 @@ from access.audit import LONGEST_REASON, Actor
 from access.models import Environment
 from runs.bulk.scope import runs_by_filter
 from runs.control import Refused
-from runs.ledger import UNRECOVERED, Recovery, chain, recovery
+from runs.ledger import UNRECOVERED, Recovery, chain, is_in
 from runs.lookups import one_run
 from runs.models import Dismissal, Run, RunQuerySet, Status
 from ui.filters import InvalidFilter
@@ -75,5 +75,4 @@ def undo_dismissal(actor: Actor, scope: Scope) -> int:
 
 
 def _chains(runs: RunQuerySet, states: Collection[str]) -> QuerySet[Run, tuple[str]]:
-    chosen = runs.filter(status=Status.FAILED).alias(state=recovery()).filter(state__in=states)
-    return chosen.order_by().values_list(chain())
+    return runs.filter(is_in(states), status=Status.FAILED).order_by().values_list(chain())

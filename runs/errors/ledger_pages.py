@@ -31,9 +31,7 @@ def ledger_fragment(request: ScopedRequest) -> HttpResponse:
     shown = query.pop("recovery", [""])[-1]
     query["status"] = "failed"
     filters = RunFilter(query, request.environment)
-    sentence = Sentence(
-        ledger_of(filters.matches()), reverse("runs", args=[request.environment.name]), filters.scope_query
-    )
+    sentence = Sentence(filters.ledger(), reverse("runs", args=[request.environment.name]), filters.scope_query)
     return render(request, "ledger/_of_filter.html", {"sentence": sentence, "shown": shown})
 
 
