@@ -1,16 +1,16 @@
 """One set of filters for the page, the JSON API and the command line, so that they cannot disagree."""
 
 from django.core.validators import RegexValidator
-from django.db.models import BooleanField, Case, Exists, OuterRef, Q, QuerySet, Subquery, Value, When
-from django.db.models.lookups import Exact
+from django.db.models import BooleanField, Case, OuterRef, Q, QuerySet, Subquery, When
 from django.http import QueryDict
 from django_filters import CharFilter, MultipleChoiceFilter
 
 from access.models import Environment
 from events.search import validate_search
 from runs.control import controls
+from runs.errors.membership import in_group
 from runs.ledger import Ledger, Recovery, in_recovery, ledger_of, with_recovery
-from runs.models import Attempt, Failure, Function, Run, RunQuerySet, Source, Status
+from runs.models import Attempt, Function, Run, RunQuerySet, Source, Status
 from runs.search import runs_matching
 from runs.step_search import StepSearch, failed_at
 from ui.filters import DurationFilter, NameFilter, NamesFilter, OneOf, RangeFilterSet, unchanged, unknown_choice
@@ -151,10 +151,7 @@ class RunFilter(FunctionScope):
         return runs.filter(failed_at(name), status=Status.FAILED)
 
     def filter_error_group(self, runs: RunQuerySet, _: str, group: str) -> RunQuerySet:
-        # A source may leave attempts retrying in a run that has failed of something else.
-        is_current = Q(is_final=True) | Q(Exact(OuterRef("status"), Value(Status.RETRYING)))
-        own = Failure.objects.filter(is_current, error_group=group, run=OuterRef("id"))
-        return runs.troubled().filter(Exists(own))
+        return in_group(runs, group)
 
     def filter_backlog(self, runs: RunQuerySet, *_: str) -> RunQuerySet:
         return runs.filter(Q(*(control.in_backlog() for control in controls()), _connector=Q.OR))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
@@ -48,6 +48,11 @@ class Group:
     ledger: Ledger
     synced_at: datetime | None  # its app's last sync before it was first seen
 
+    @property
+    def followed_closely(self) -> bool:
+        """So closely that the sync may be to blame."""
+        return self.synced_at is not None and self.cause.first_seen_at - self.synced_at < timedelta(minutes=30)
+
 
 class Survey:
     """The groups of some functions in a range. Counts are read for them all, and the rest for those shown."""
@@ -56,6 +61,7 @@ class Survey:
         self._environment = environment
         self._functions = {function.id: function for function in functions}
         self.window = window_for(environment, span)
+        self._span = TimeRange(self.window.since, self.window.until)
 
     @cached_property
     def failed(self) -> dict[str, int]:
@@ -87,7 +93,7 @@ class Survey:
     def groups(self, causes: list[Cause]) -> list[Group]:
         ids, coarse = [cause.id for cause in causes], self.window.for_sparkline
         trends = Tally(self._environment, Measure.ERRORS, coarse, names=ids).series("name")
-        ledgers = self._ledgers(ids)
+        ledgers = _ledgers(ids, self._span)
         functions = [self._functions[cause.function_id] for cause in causes]
         syncs = sql.run(
             "find_syncs", apps=[one.app_id for one in functions], moments=[cause.first_seen_at for cause in causes]
@@ -98,19 +104,26 @@ class Survey:
             groups.append(Group(cause, function, sum(trend), retrying, trend, ledgers[cause.id], synced_at))
         return groups
 
+    def unrecovered_outside(self, group: Group) -> int:
+        """So that a range which cuts through an incident is not taken for all of it."""
+        cause, window = group.cause, self.window
+        if window.since <= cause.first_seen_at and cause.last_seen_at < (window.until or END_OF_TIME):
+            return 0
+        return _ledgers([cause.id], TimeRange(None, None))[cause.id].unrecovered - group.ledger.unrecovered
+
     def _scores(self, ids: Collection[str], sort: str) -> dict[str, float]:
         if sort == "unrecovered":
-            return {one: ledger.unrecovered for one, ledger in self._ledgers(ids).items()}
+            return {one: ledger.unrecovered for one, ledger in _ledgers(ids, self._span).items()}
         if sort in ("first_seen", "last_seen"):
             return {cause.id: getattr(cause, f"{sort}_at").timestamp() for cause in describe(self._environment, ids)}
         if sort in ("failed", "retrying"):
             return dict(getattr(self, sort))
         return {one: self.failed.get(one, 0) + self.retrying.get(one, 0) for one in ids}
 
-    def _ledgers(self, ids: Collection[str]) -> dict[str, Ledger]:
-        in_range = TimeRange(self.window.since, self.window.until).lookups("failed_at")
-        failures = Failure.objects.filter(AnyOf(F("error_group"), text_array(list(ids))), is_final=True, **in_range)
-        return ledgers_of(failures.values_list("error_group", "chain_id"))
+
+def _ledgers(ids: Collection[str], span: TimeRange) -> dict[str, Ledger]:
+    failures = Failure.objects.filter(AnyOf(F("error_group"), text_array(ids)), is_final=True)
+    return ledgers_of(failures.filter(**span.lookups("failed_at")).values_list("error_group", "chain_id"))
 
 
 def describe(environment: Environment, ids: Collection[str]) -> list[Cause]:

@@ -78,8 +78,8 @@ def group_page(request: ScopedRequest, group_id: str) -> HttpResponse:
         watched_ids = rows_on_screen(request) - {run.id for run in page.items}
         watched = list(with_recovery(runs.queryset.filter(id__in=watched_ids).for_table()))
         _describe(page.items + watched)
-        example = _example(environment, group_id)
-        return {"row": row, "group": group, "page": page, "watched": watched, **example}
+        figures = {"row": row, "group": group, "outside": survey.unrecovered_outside(group)}
+        return {"page": page, "watched": watched, **figures, **_example(environment, group_id)}
 
     return render_list(request, "errors/group", filters, load, cause=cause)
 

@@ -1,6 +1,7 @@
 """A ledger as pages word it: "247 failed: 241 recovered, 4 failed again, 2 not replayed"."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -44,9 +45,9 @@ class Sentence:
     def clauses(self) -> list[Clause]:
         counts = self.ledger.counts
         shown = (state for state in _ORDER if counts[state] or state in _EVEN_AT_ZERO)
-        return [Clause(state.value, state.label.lower(), counts[state], self._to(state)) for state in shown]
+        return [Clause(one.value, f"{counts[one]:,} {one.label.lower()}", counts[one], self._to(one)) for one in shown]
 
-    @property
+    @cached_property
     def brief_clauses(self) -> list[Clause]:
         return [clause for clause in self.clauses if clause.chains]
 

@@ -21,4 +21,5 @@ _ICONS = {
 @register.filter
 def recovery(state: str) -> SafeString:
     known = Recovery(state)
-    return format_html('<span class="recovery {}">{}{}</span>', known.value, icon(_ICONS[known]), known.label)
+    markup = '<span class="recovery {0}" title="{1}">{2}{1}</span>'
+    return format_html(markup, known.value, known.label, icon(_ICONS[known]))

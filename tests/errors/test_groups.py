@@ -32,7 +32,9 @@ def test_failures_group_by_function_step_label_type_and_pattern(client, pay):
     assert listed(client, f"error_group={first['error_group']}") == {run.id for run in same}
 
 
-def test_retrying_runs_are_counted_apart(client, pay):
+@pytest.mark.parametrize("few", [0, 500], ids=["walking", "looking up"])
+def test_retrying_runs_are_counted_apart(client, pay, monkeypatch, few):
+    monkeypatch.setattr("runs.errors.membership.FEW", few)
     failed, retrying = fail(pay), retry(pay)
     add_step(retrying, "other", status="retrying", error_message="The bank answered 401")
     retry(pay, status="running")
@@ -79,6 +81,9 @@ def test_first_seen_ignores_the_range_and_names_the_sync_before_it(client, pay):
     moments = [first.ended_at, last.ended_at, first.ended_at - timedelta(hours=2)]
     assert [datetime.fromisoformat(group[f"{name}_at"]) for name in ("first_seen", "last_seen", "synced")] == moments
     assert group["failed"] == sum(group["trend"]) == 1
+    page = f"/env/dev/errors/{group['error_group']}/"
+    assert "1 more is unrecovered outside this range" in client.get(page).text
+    assert "outside this range" not in client.get(f"{page}?last=7d").text
 
 
 def test_filters_and_sorting(client, pay):
