@@ -8,7 +8,7 @@ from typing import Any
 
 from django.core.exceptions import EmptyResultSet
 from django.db import connection, models
-from django.db.models import Case, Exists, Func, Min, OuterRef, Q, Subquery, Value, When
+from django.db.models import Case, Exists, Expression, Func, Min, OuterRef, Q, Subquery, Value, When
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import In, IsNull
 
@@ -85,15 +85,15 @@ def with_recovery(runs: RunQuerySet) -> RunQuerySet:
 def in_recovery(runs: RunQuerySet, state: str) -> RunQuerySet:
     """One failed run for each chain in this state, which may also be "unrecovered" or "all"."""
     failed = runs.filter(status=Status.FAILED)
-    latest = failed.filter(~has_later_in(failed))
+    latest = failed.filter(_row_by_row(~has_later_in(failed)))
     if state == "all":
         return latest
     return latest.filter(is_in(UNRECOVERED if state == "unrecovered" else [state]))
 
 
 def is_in(states: Collection[str]) -> Case:
-    """For filtering runs. Of a bare comparison PostgreSQL would expect almost no matches, and so fetch them all."""
-    return Case(When(In(recovery(), list(states)), then=True), default=False)
+    """For filtering runs."""
+    return _row_by_row(In(recovery(), list(states)))
 
 
 def ledger_of(runs: RunQuerySet, since: datetime | None = None) -> Ledger:
@@ -114,6 +114,11 @@ def ledgers_of(failures: models.QuerySet[Any, Any]) -> defaultdict[Any, Ledger]:
         for key, rank, count in cursor.fetchall():
             ledgers[key].counts[Recovery.NOT_REPLAYED if rank is None else Recovery.values[rank]] = count
     return ledgers
+
+
+def _row_by_row(condition: Expression) -> Case:
+    """Left bare, it would be planned from statistics that a bulk replay has just made wrong."""
+    return Case(When(condition, then=True), default=False)
 
 
 def _own_chain() -> Coalesce:

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from django.db.models import F
-from django.http import Http404
 
 from access.models import Environment
 from db.arrays import AnyOf, text_array
@@ -19,7 +18,7 @@ from runs.models import Failure, Function, Measure
 from runs.rollups.reading import Tally, window_for
 from runs.rollups.tiers import END_OF_TIME
 from ui.filters import TimeRange
-from ui.paging import PAGE_SIZE, Page, page_of_ranked
+from ui.paging import Page, page_of_ranked
 
 
 class Cause(NamedTuple):
@@ -131,21 +130,14 @@ def describe(environment: Environment, ids: Collection[str]) -> list[Cause]:
     return [Cause(*row) for row in sql.run("describe_groups", environment=environment.id, groups=list(ids))]
 
 
-def list_groups(
-    filters: ErrorFilter, cursor: str | None, size: int = PAGE_SIZE, *other_parameters: str
-) -> tuple[Survey, Page]:
+def list_groups(filters: ErrorFilter, cursor: str | None, size: int, *other_parameters: str) -> tuple[Survey, Page]:
     functions = filters.matches("cursor", *other_parameters)
     survey, chosen = Survey(filters.environment, filters.range, functions), filters.form.cleaned_data
     return survey, survey.page(survey.matching(chosen["q"], chosen["error_class"]), chosen["sort"], cursor, size)
 
 
-def get_cause(environment: Environment, group_id: str) -> Cause:
-    for cause in describe(environment, [group_id] if group_id.isalnum() else []):
-        return cause
-    raise Http404(
-        f"There is no error group with the id {group_id} in {environment.name}. "
-        "A group that never failed a run is gone once nothing is retrying after it."
-    )
+def find_cause(environment: Environment, group_id: str) -> Cause | None:
+    return next(iter(describe(environment, [group_id])), None) if group_id.isalnum() else None
 
 
 def survey_one(environment: Environment, cause: Cause, span: TimeRange) -> tuple[Survey, Group]:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.http import HttpResponse, QueryDict
+from django.http import Http404, HttpResponse, QueryDict
+from django.shortcuts import render
 from django.urls import reverse
 from django.utils.http import urlencode
 from django.views.decorators.http import require_GET
@@ -12,7 +13,7 @@ from access.models import Environment, Role
 from access.rules import ScopedRequest, requires_role
 from runs.error_chain import Error, read_chain
 from runs.errors.filters import ErrorFilter
-from runs.errors.groups import Group, get_cause, list_groups, survey_one
+from runs.errors.groups import Group, find_cause, list_groups, survey_one
 from runs.errors.sentences import Sentence
 from runs.filters import RunFilter
 from runs.ledger import with_recovery
@@ -21,9 +22,12 @@ from runs.pages.scope import scope_choices
 from runs.steps import snapshot
 from runs.why import load_holdups
 from ui.filters import RangeFilterSet
+from ui.fragments import wants_fragment
 from ui.lists import DEFAULT_LAST, render_list, rows_on_screen
 from ui.periods import Window
 from ui.sparklines import sparkline
+
+_GROUPS_SHOWN = 25  # their rows are twice as tall as those of other lists
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ def error_list(request: ScopedRequest) -> HttpResponse:
     filters, runs_url = ErrorFilter(request.GET, environment, DEFAULT_LAST), reverse("runs", args=[environment.name])
 
     def load() -> dict[str, Any]:
-        survey, page = list_groups(filters, request.GET.get("cursor"))
+        survey, page = list_groups(filters, request.GET.get("cursor"), _GROUPS_SHOWN)
         # A group that only had retries leaves the list when they succeed, but its row is still on the reader's screen.
         watched = {row.removeprefix("group-") for row in rows_on_screen(request)}
         return {
@@ -66,7 +70,12 @@ def error_list(request: ScopedRequest) -> HttpResponse:
 @require_GET
 @snapshot()
 def group_page(request: ScopedRequest, group_id: str) -> HttpResponse:
-    environment, cause = request.environment, get_cause(request.environment, group_id)
+    environment, cause = request.environment, find_cause(request.environment, group_id)
+    if cause is None:
+        # A group that only had retries is gone once they succeed, perhaps while its page is open.
+        if wants_fragment(request):
+            return render(request, "errors/group/_gone.html")
+        raise Http404(f"No run in {environment.name} has failed, or is retrying, in the error group {group_id}.")
     filters = RangeFilterSet(request.GET, Run.objects.none(), DEFAULT_LAST)
 
     def load() -> dict[str, Any]:
