@@ -11,8 +11,8 @@ _KEEP = "\x01"  # goes before a word that is not to be masked
 _START = rf"(?<!{_KEEP})\m"
 _END = r"(?![\w%]|[.,:/-]\d)"  # of a number that is not part of a longer one
 _BETWEEN = r"""[ =:#"'(\[]{0,5}"""
-_STATUS = r"(?:20[0-7]|30[0-8]|4[0-2]\d|431|451|499|50\d|51[01]|52\d|530)"
-_UNITS = "ms|seconds|bytes|characters|rows|items|records|results|tokens|messages|events|orders|files"
+_STATUS = r"(?:20[0-7]|30[0-8]|4[0-2]\d|431|451|499|50\d|51[01]|52\d|530|55[0-4])"
+_UNITS = "ms|seconds|bytes|characters|rows|items|records|results|tokens|messages|events|orders|users|files|times"
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _CURRENCY = "(?:USD|EUR|GBP|JPY|CAD|AUD|CHF|INR|usd|eur|gbp)"
 _REASONS = (
@@ -42,7 +42,8 @@ _SHAPES = [
         rf"|(?:[$€£¥₹]|\m{_CURRENCY} ?)-?\d+(?:[.,]\d+)*|\m\d+(?:[.,]\d+)* ?(?:€|{_CURRENCY}\M)",
         "*",
     ),
-    # Whatever is called an id, and codes that are no error's.
+    # Whatever is called an id or numbers a thing, and codes that are no error's.
+    (rf"(?i)(\m(?:order|user|customer|account|invoice|item|product|ticket|index|row|line){_BETWEEN})\d+\M", r"\1*"),
     (r"""((?:(?:\m|_)(?:id|ID)|[a-z]Id)(?:["']? ?[:=] ?["']?| ["']))(?!ObjectId)[\w+/=-]+""", r"\1*"),
     (
         r"(?i)(\m(?:zip|postal|post|area|promo|coupon|discount|verification|invite|product|tracking)[ _]?code"
@@ -56,9 +57,10 @@ _CODES = [
         rf"(\d{{1,6}}|\d\d[a-z]\d\d|[a-z]{{1,4}}\d{{2,6}}|0x[0-9a-f]{{1,8}}){_END}",
         rf"\1{_KEEP}\2",
     ),
-    (rf"(?i)((?:error|\merr)_?{_BETWEEN}-?)(\d{{1,5}}|0x[0-9a-f]{{8}}){_END}(?! (?:{_UNITS})\M)", rf"\1{_KEEP}\2"),
+    (rf"(?i)((?:error|\merr|^msg)_?{_BETWEEN}-?)(\d{{1,5}}|0x[0-9a-f]{{8}}){_END}(?! (?:{_UNITS})\M)", rf"\1{_KEEP}\2"),
     (
-        r"(?i)((?:^|\m(?:http(?:/[\d.]+|_)?|returned|answered|responded|replied|response|got|received|failed|rejected)"
+        r"(?i)((?:^|\m(?:http(?:/[\d.]+|_)?|returned|answered|responded|replied|response|got|received|failed|rejected"
+        r"|said|gave|upstream|gateway|server|api|(?:get|post|put|patch|delete) [^ ]*/[^ ]*(?= ))"
         rf"(?: with)?(?: an?)?|exception){_BETWEEN}|[(\[]|-> |: (?=\d+$))({_STATUS}){_END}(?! (?:{_UNITS})\M)",
         rf"\1{_KEEP}\2",
     ),
@@ -68,7 +70,7 @@ _CODES = [
         r"|^\d\d[0-9A-Z]{3}(?=: )|(?<=\d \()\d\d[0-9A-Z]{3}(?=\):))",
         rf"{_KEEP}\1",
     ),
-    (r"\m((?:ORA|PLS|TNS|ERR)-)(\d{3,5})\M", rf"\1{_KEEP}\2"),
+    (r"\m((?:ORA|PLS|TNS|ERR|ERROR|AUTH|API|HTTP)-)(\d{3,5})\M", rf"\1{_KEEP}\2"),
     (
         rf"{_START}((?:E|TS|PGRST|AADSTS|SQL|HTTP)\d{{3,6}}|P[1-6]0\d\d|(?:ERR|ER|SSL|TLS)_[A-Z0-9_]+)\M",
         rf"{_KEEP}\1",
@@ -101,7 +103,8 @@ DECLARE
     pattern text COLLATE "C" := left(coalesce(message, ''), 1000);
 BEGIN
     {}
-    RETURN btrim(left(ltrim(pattern), 300));
+    pattern := btrim(pattern);
+    RETURN CASE WHEN length(pattern) > 300 THEN left(pattern, 300) || '…' ELSE pattern END;
 END $body$
 """.format(
     "\n    ".join(

@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import pytest
 from django.db import connection
 
 # Each line is a message and its pattern. A message alone is its own pattern.
@@ -27,6 +26,6 @@ def test_a_long_message_is_cut_at_the_same_word_whatever_its_ids(db):
     assert len({pattern_of(f"Order {'7' * digits} " + "is not right " * 500) for digits in (1, 9, 80)}) == 1
 
 
-@pytest.mark.parametrize("piece", ["a", "1", "a1", "aB-", "a@", "1.", "a:", "ab_", "code ", ")=(", "*, ", "Jan 1 "])
-def test_a_hostile_message_is_read_only_so_far(db, piece):
-    assert pattern_of(piece * 1_000_000) == pattern_of((piece * 1000)[:1000])
+def test_a_hostile_message_is_read_only_so_far(db):
+    for piece in ("a", "1", "a1", "aB-", "a@", "1.", "a:", "ab_", "code ", ")=(", "*, ", "Jan 1 ", "get /"):
+        assert pattern_of(piece * 200_000 + " the end") == pattern_of((piece * 1000)[:1000])
