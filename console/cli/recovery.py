@@ -9,6 +9,7 @@ import click
 
 from console.cli.options import options
 from console.cli.output import printable
+from console.cli.payloads import read_payload
 from console.cli.progress import progress_bar
 from console.cli.run_filters import as_query, filter_options
 from console.cli.signals import STOP_SIGNALS, held_stop_signals
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from runs.models import BulkAction
 
 _TARGET = ("data_dir", "database_url", "environment")
+_SINGLE = ("from_step", "payload", "cancel_original")
 _START = ("reason", "from_failed_step", "canary", "rate", "brake")
 
 _shared_options = options(
@@ -33,6 +35,9 @@ _shared_options = options(
 
 @click.command()
 @click.option("--from-failed-step", is_flag=True, help="Keep each run's saved results, and rerun from its failure.")
+@click.option("--from-step", help="For a single run: the id or name of the step to rerun from.")
+@click.option("--payload", help="For a single run: corrected JSON to run with, or - to read it from standard input.")
+@click.option("--cancel-original", is_flag=True, help="With --payload: cancel the run if it is still open.")
 @click.option("--canary", type=int, help="Replay this many first, and go on only if they all pass.")
 @click.option("--rate", type=int, help="Replays a minute.")
 @click.option("--brake", type=int, help="Stop once this many replays have failed.")
@@ -52,7 +57,10 @@ def cancel(**given: Any) -> None:
 def _act(verb: str, run_ids: tuple[str, ...], dry_run: bool, yes: bool, **given: Any) -> None:
     target = {name: given.pop(name) for name in _TARGET}
     choices = {name: given.pop(name) for name in _START if name in given}
+    single = {name: given.pop(name) for name in _SINGLE if name in given}
     with open_environment(**target) as environment:
+        from django.db import transaction
+
         from access.audit import Actor
         from runs.bulk import lifecycle
         from runs.bulk.forms import StartForm
@@ -64,8 +72,14 @@ def _act(verb: str, run_ids: tuple[str, ...], dry_run: bool, yes: bool, **given:
             raise click.UsageError("Give either run ids or filters, not both.")
         actor = Actor(environment, f"Command line ({getpass.getuser()})", choices["reason"])
         if len(run_ids) == 1:
-            _act_on_one(actor, verb, run_ids[0], keeps, dry_run)
+            with transaction.atomic():
+                (run_id,) = run_ids
+                said = _replay_one(actor, run_id, keeps, **single) if verb == "replay" else _cancel_one(actor, run_id)
+                transaction.set_rollback(dry_run)
+            click.echo(f"This would {verb} {run_id}. Nothing was changed." if dry_run else said)
             return
+        if any(value not in (None, False) for value in single.values()):
+            raise click.UsageError("--from-step, --payload and --cancel-original are for a single run id.")
         runs = runs_by_id(environment, run_ids) if run_ids else runs_by_filter(environment, query)
         action = lifecycle.draft(actor, verb, runs, query.urlencode(), keeps)
         try:
@@ -79,20 +93,32 @@ def _act(verb: str, run_ids: tuple[str, ...], dry_run: bool, yes: bool, **given:
         _see_through(actor, action)
 
 
-def _act_on_one(actor: "Actor", verb: str, run_id: str, from_failed_step: bool, dry_run: bool) -> None:
-    from django.db import transaction
+def _cancel_one(actor: "Actor", run_id: str) -> str:
+    from runs.audited import cancel_run
 
-    from runs.actions import cancel_runs, replay_runs
-    from runs.lookups import one_run
+    cancel_run(actor, run_id, "Cancelled from the command line.")
+    return f"Cancelled {run_id}."
 
-    with transaction.atomic():
-        run = one_run(actor.environment, run_id)
-        if verb == "replay":
-            said = replay_runs(run, None, from_failed_step).only()
-        else:
-            said = f"Cancelled {cancel_runs(run, 'Cancelled from the command line.').only()}."
-        transaction.set_rollback(dry_run)
-    click.echo(f"This would {verb} {run_id}. Nothing was changed." if dry_run else said)
+
+def _replay_one(
+    actor: "Actor",
+    run_id: str,
+    from_failed_step: bool,
+    from_step: str | None,
+    payload: str | None,
+    cancel_original: bool,
+) -> str:
+    from runs import audited
+
+    if from_failed_step + (from_step is not None) + (payload is not None) > 1:
+        raise click.UsageError("Give only one of --from-failed-step, --from-step and --payload.")
+    if payload is not None:
+        return audited.edit_and_run_again(actor, run_id, read_payload(payload), cancel_original=cancel_original)
+    if cancel_original:
+        raise click.UsageError("--cancel-original goes with --payload.")
+    if from_step is not None:
+        return audited.rerun_from_step(actor, run_id, from_step)
+    return audited.replay_run(actor, run_id, from_failed_step=from_failed_step)
 
 
 def _describe(action: "BulkAction") -> None:

@@ -1,7 +1,5 @@
 """The console from a terminal: `stepwell runs` and `stepwell send`. They work with or without a running server."""
 
-import os
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +7,7 @@ import click
 
 from console.cli.options import option
 from console.cli.output import FORMATS, print_json, print_rows
+from console.cli.payloads import read_payload
 from console.cli.recovery import cancel, replay
 from console.cli.run_filters import as_query, filter_options
 from console.cli.target import open_environment, target_options
@@ -73,10 +72,5 @@ def send(name: str, payload: str, **target: Any) -> None:
     with open_environment(**target) as environment:
         from events.actions import send_typed_event
         from events.models import Event
-        from events.payloads import InvalidJSON, to_text
 
-        try:
-            text = to_text(sys.stdin.buffer.read() if payload == "-" else os.fsencode(payload))
-        except InvalidJSON as error:
-            raise click.ClickException(f"The payload is {error}.") from None
-        click.echo(send_typed_event(environment, name, text, Event.Origin.COMMAND_LINE))
+        click.echo(send_typed_event(environment, name, read_payload(payload), Event.Origin.COMMAND_LINE))

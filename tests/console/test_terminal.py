@@ -45,6 +45,8 @@ def test_send_list_show_replay_and_cancel(server, app):
     assert "Nothing was changed" in run("runs", "replay", failed["run_id"], "--dry-run")
     assert run(*everything).endswith("finished: 1 replayed, 1 skipped.")
     assert run("runs", "cancel", "--app", app.id).endswith("finished: 1 cancelled, 2 skipped.")
+    edited = server.run(run("runs", "replay", failed["run_id"], "--payload", '{"id": 7}'), "sleeping")
+    assert server.get(f"events/{edited['event_id']}")["data"] == {"id": 7}
     entry = next(entry for entry in server.get("audit")["items"] if entry["reason"] == "Mended")
     assert entry["actor"].startswith("Command line (")
 
