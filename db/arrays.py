@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from django.contrib.postgres.fields import ArrayField
 from django.db.models import BooleanField, Func, TextField, Value
+from django.db.models.functions import Cast
 
 
 class AnyOf(Func):
@@ -14,5 +15,7 @@ class AnyOf(Func):
     output_field = BooleanField()
 
 
-def text_array(items: Iterable[str]) -> Value:
-    return Value(list(items), ArrayField(TextField()))
+def text_array(items: Iterable[str]) -> Cast:
+    """As one literal: the ORM and the driver would each convert a list item by item."""
+    quoted = (item.replace("\\", "\\\\").replace('"', '\\"') for item in items)
+    return Cast(Value("{" + ",".join(f'"{item}"' for item in quoted) + "}"), ArrayField(TextField()))

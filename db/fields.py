@@ -1,5 +1,8 @@
 """Column types that the execution tables share."""
 
+import os
+from collections.abc import Iterator
+from itertools import product
 from typing import Any, TypeVar
 
 from django.db import models
@@ -9,6 +12,7 @@ from ulid import ULID
 # constraint would lock the referenced row for every insert, and each table lists the indexes that it needs.
 UNCHECKED: dict[str, Any] = {"on_delete": models.DO_NOTHING, "db_constraint": False, "db_index": False}
 
+_DIGITS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 ID_PATTERN = "[0-9A-HJKMNP-TV-Z]{26}"  # of `new_id`
 
 _Set = TypeVar("_Set", contravariant=True)
@@ -28,3 +32,10 @@ class IdField(models.TextField[_Set, _Get]):
 
 def new_id() -> str:
     return str(ULID())
+
+
+def new_ids() -> Iterator[str]:
+    """For thousands at once, at a small part of the cost of `new_id`. Each 1,024 differ only in their last digits."""
+    while True:
+        start = str(ULID(ULID().bytes[:6] + os.urandom(10)))[:-2]
+        yield from (start + "".join(end) for end in product(_DIGITS, repeat=2))

@@ -30,6 +30,11 @@ class EngineFunction:
     is_paused: bool
     dialect: Dialect
 
+    @property
+    def has_keys(self) -> bool:
+        """Whether queuing one of its runs takes a look at the event."""
+        return bool(self.gates.fingerprint or self.flow.priority or self.flow.singleton)
+
     @classmethod
     def of(cls, function: Function) -> "EngineFunction":
         config, app = read_function(function.config), function.app

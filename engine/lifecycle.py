@@ -71,12 +71,13 @@ class NewRun:
     error: Error | None = None  # why it fails without being called
 
     @classmethod
-    def of(cls, row: RunRow, function: EngineFunction, event: StoredEvent) -> Self:
-        due_at, priority = row.scheduled_at or row.queued_at, priority_of(function.flow, event)
+    def of(cls, row: RunRow, function: EngineFunction, event: StoredEvent | None) -> Self:
+        """Only a function that `has_keys` needs the event."""
+        due_at, priority = row.scheduled_at or row.queued_at, priority_of(function.flow, event) if event else 0
         rank = due_at - timedelta(seconds=priority)
         run = cls(row, Job(row.id, DISCOVERY, function.id, "call", "fresh", due_at, rank, rank, priority), [])
         try:
-            if function.gates.fingerprint:
+            if event and function.gates.fingerprint:
                 function.gates.assign(run.job, event, is_first_call=True)
         except BadKey as bad_key:
             run.error = bad_key.error

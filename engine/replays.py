@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from db.fields import new_id
+from db.fields import new_ids
 from db.statements import as_json
 from engine.catalog import EngineFunction
 from engine.flow.keys import BadKey, singleton_name
@@ -23,21 +23,23 @@ def start_replays(replays: Sequence[Replay]) -> dict[str, str | Refused]:
     now = sql.run("read_clock")[0][0]
     stored = Function.objects.filter(id__in={replay.run.function_id for replay in replays}).select_related("app")
     functions = {function.id: EngineFunction.of(function) for function in stored}
-    events = load_events({replay.run.event_id or "" for replay in replays})
+    keyed = {function.id for function in functions.values() if function.has_keys}
+    events = load_events({run.event_id for run, _, _ in replays if run.event_id and run.function_id in keyed})
+    found = {row[0] for row in sql.run("find_events", ids=[run.event_id for run, _, _ in replays])}
     results: dict[str, str | Refused] = {}
-    runs, claims = {}, []
+    runs, claims, ids = {}, [], new_ids()
     for place, (run, _, is_edited) in enumerate(replays):
-        if (event := events.get(run.event_id or "")) is None:
+        if not run.event_id or run.event_id not in found:
             results[run.id] = Refused(EVENT_GONE)
             continue
-        function = functions[run.function_id]
+        function, event = functions[run.function_id], events.get(run.event_id)
         # A microsecond apart and all in the past, so that they start in the order of the runs that they repeat.
         queued_at = now - timedelta(microseconds=len(replays) - 1 - place)
-        row = RunRow(new_id(), function.environment_id, function.id, event.id, queued_at, is_edited=is_edited)
+        row = RunRow(next(ids), function.environment_id, function.id, run.event_id, queued_at, is_edited=is_edited)
         row.more_event_ids, row.replay_of_id, row.original_id = run.more_event_ids, run.id, run.chain_id
         results[run.id], runs[run.id] = row.id, NewRun.of(row, function, event)
         try:
-            if name := singleton_name(function.id, function.flow, event):
+            if event and (name := singleton_name(function.id, function.flow, event)):
                 claims.append(NameClaim(name, row.id))
         except BadKey as bad_key:
             runs[run.id].error = bad_key.error

@@ -1,5 +1,6 @@
 -- Ends open runs: closes their open steps, drops their jobs, waits and names, and tells the router.
 -- The caller has locked the runs. Reads each table's primary key, and name_by_run.
+-- Written as IS NULL, the test for an open run would tempt a plan made on an empty table into reading all of run_lasting.
 WITH ended AS (
     UPDATE runs_run AS run
     SET status = ending.status, output = ending.output, error = ending.error, error_type = ending.error_type,
@@ -19,7 +20,7 @@ WITH ended AS (
         id text, status text, output text, error text, error_type text, error_message text, failed_step text,
         failed_step_key text, cancel_reason text, cancel_event_id text, extra_active_ms float8
     )
-    WHERE run.id = ending.id AND run.id = ANY(%(ids)s::text[]) AND run.ended_at IS NULL
+    WHERE run.id = ending.id AND run.id = ANY(%(ids)s::text[]) AND num_nulls(run.ended_at) = 1
     RETURNING run.id, run.environment_id
 ), closed AS (
     UPDATE runs_attempt
