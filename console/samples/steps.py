@@ -101,6 +101,8 @@ class Steps:
                 self._go_on_from(planned_at)
                 raise
             ends.append(self.due_at)
+        for attempt in self.attempts[attempts:]:
+            attempt.follows = saved
         self.saved[saved:] = sorted(self.saved[saved:], key=lambda attempt: attempt.ended_at or planned_at)
         self._go_on_from(max(ends))
         if failures:
@@ -181,6 +183,7 @@ class Steps:
         attempt = Attempt(
             run.id, run.environment_id, run.function_id, key, number, name, kind, status, True, queued_at, started_at
         )
+        attempt.follows = len(self.saved)
         self.attempts.append(attempt)
         return attempt
 

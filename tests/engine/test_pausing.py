@@ -1,9 +1,12 @@
 """A paused function's runs wait as queued, at no cost to anything else."""
 
 import math
+import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.db import connection
 
 from access.audit import Actor
 from engine.dispatch import holding
@@ -163,3 +166,30 @@ def test_engines_agree_and_move_a_backlog_a_batch_at_a_time_oldest_first(engine,
     assert (other.rounds.play([], 10, False).calls, states()) == ([], ["held"] * 5)
     resume(engine)
     assert [numbers(one.rounds.play([], 10, True).calls) for one in (engine, other, engine)] == [[1, 2], [3, 4], [5]]
+
+
+def test_no_run_is_lost_or_started_twice_while_engines_race_with_pauses(engine):
+    engine.register(function(concurrency=[{"limit": 3}], timeouts={"start": "1h"}))
+
+    def work(seed):
+        own, chance, started = Engine(engine.environment), random.Random(seed), []
+        try:
+            for _ in range(25):
+                chance.choice([pause, resume, resume])(own)
+                send(own, seed)
+                calls = own.rounds.play([], 2, True).calls
+                own.rounds.play([own.answered(call, "done", 200) for call in calls], 0, False)
+                started += calls
+        finally:
+            connection.close()
+        return started
+
+    with ThreadPoolExecutor(3) as pool:
+        started = [call for calls in pool.map(work, range(3)) for call in calls]
+    resume(engine)
+    calls = engine.claim()
+    while calls:
+        started += calls
+        calls = engine.complete(*calls)
+    assert len({call.run_id for call in started}) == len(started) == 75
+    assert (Run.objects.filter(status="completed").count(), Gate.objects.count(), states()) == (75, 0, [])
