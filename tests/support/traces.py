@@ -36,7 +36,7 @@ class Traces:
         run_id, length = new_id(), max((one["ended_at"] or one["started_at"] for one in spans), default=0)
         self._origins[run_id] = datetime.now(UTC) - timedelta(seconds=length)
         times = {"queued_at": 0, "started_at": 0, "ended_at": length if status in ("completed", "failed") else None}
-        flags = {"incomplete": False, "is_sample": False}
+        flags = {"incomplete": False, "is_edited": False, "is_sample": False}
         self._insert("runs_run", run_id, [{"id": run_id, "source": "json", "status": status} | times | flags | columns])
         self.add_spans(run_id, spans)
         return run_id
