@@ -47,7 +47,7 @@ def test_pause_rerun_edit_and_resume(page, check_looks, server, app):
     edited = page.url
 
     page.get_by_role("link", name="See the function").click()
-    expect(page.get_by_role("link", name="1 run is waiting")).to_be_visible()
+    expect(page.get_by_role("link", name="1 run is queued")).to_be_visible()
     press("Resume")
     expect(dialog.get_by_label("Run it")).to_be_checked()
     check_looks()
