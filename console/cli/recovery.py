@@ -70,7 +70,7 @@ def _act(verb: str, run_ids: tuple[str, ...], dry_run: bool, yes: bool, **given:
         form.check()
         if run_ids and query:
             raise click.UsageError("Give either run ids or filters, not both.")
-        actor = Actor(environment, f"Command line ({getpass.getuser()})", choices["reason"])
+        actor = Actor(environment, f"Command line ({getpass.getuser()})", form.cleaned_data["reason"])
         if len(run_ids) == 1:
             with transaction.atomic():
                 (run_id,) = run_ids
@@ -129,12 +129,18 @@ def _describe(action: "BulkAction") -> None:
     click.echo(f"{counted(action.total, 'run')} matched: {action.left:,} to {action.verb}, {action.skipped:,} to skip.")
     for reason, runs in report.skip_reasons.items():
         click.echo(f"  {runs:,} skipped: {printable(reason)}")
-    for step, runs in report.completed_steps.items():
-        click.echo(f"  {printable(step)} already succeeded in {runs:,} of these, and {fate}.")
+    for step, runs, not_kept in report.steps:
+        but = f" in all but {not_kept:,}, where it may run again" if action.from_failed_step and not_kept else ""
+        click.echo(f"  {printable(step)} already succeeded in {runs:,} of these, and {fate}{but}.")
+    if report.caution:
+        click.echo(f"  {report.caution}")
 
 
 def _see_through(actor: "Actor", action: "BulkAction") -> None:
+    from rich.markup import escape
+
     from runs.bulk import lifecycle, work
+    from runs.bulk.reports import Report
 
     for stop in STOP_SIGNALS:
         signal.signal(stop, signal.default_int_handler)
@@ -142,7 +148,8 @@ def _see_through(actor: "Actor", action: "BulkAction") -> None:
         with progress_bar(action.get_verb_display(), action.total) as show, held_stop_signals() as stop_if_asked:
 
             def report(now: "BulkAction") -> None:
-                show(completed=now.total - now.left)
+                doing = escape(printable(Report(now).waiting_for or now.get_verb_display()))
+                show(completed=now.total - now.left, description=doing)
                 stop_if_asked()
 
             action = work.finish(action, report)

@@ -1,5 +1,5 @@
 -- Tells steps which runs they started, each as [run, step, child]. The caller has locked the runs, and made the children.
--- When a replay invokes again what had failed, the new child is a replay of the old one, and so can recover it.
+-- When a replay invokes again what had failed or was cancelled, the new child is a replay of the old one.
 -- Reads the primary keys once for each, and run_by_original.
 WITH link AS MATERIALIZED (
     SELECT one ->> 0 AS run_id, one ->> 1 AS step_key, one ->> 2 AS child_id FROM jsonb_array_elements(%(links)s::jsonb) AS one
@@ -13,7 +13,7 @@ WITH link AS MATERIALIZED (
         LATERAL (SELECT child_run_id FROM runs_attempt WHERE run_id = member.id AND step_key = link.step_key OFFSET 0) AS step,
         LATERAL (
             SELECT id, coalesce(original_id, id) AS chain, function_id FROM runs_run
-            WHERE id = step.child_run_id AND status = 'failed' OFFSET 0
+            WHERE id = step.child_run_id AND status IN ('failed', 'cancelled') OFFSET 0
         ) AS child
         ORDER BY child.id DESC LIMIT 1
     ) AS earlier

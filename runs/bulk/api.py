@@ -12,7 +12,7 @@ from access.rules import ScopedRequest
 from events.payloads import storable
 from runs.api.parameters import LIMIT
 from runs.bulk import lifecycle
-from runs.bulk.forms import StartForm
+from runs.bulk.forms import StartForm, choices_of
 from runs.bulk.reports import Report, get_action
 from runs.bulk.scope import runs_by_filter, runs_by_id
 from ui.filters import InvalidFilter
@@ -62,6 +62,9 @@ class BulkOut(Schema):
 class BulkDetailOut(BulkOut):
     skip_reasons: dict[str, int]
     completed_steps: dict[str, int] = Field(description="For a draft replay: in how many runs each step succeeded.")
+    steps_not_kept: dict[str, int] = Field(description="Of those, in how many from_failed_step would not keep it.")
+    caution: str | None = Field(description="For a draft: how it covers more than its filter may suggest.")
+    waiting_for: str | None = Field(description="What a canary or a brake is waiting for.")
     replays: dict[str, int] = Field(description="How many of its replays are completed, failed, cancelled and open.")
 
 
@@ -96,7 +99,7 @@ def create(request: ScopedRequest, body: BulkIn) -> object:
     with transaction.atomic():
         actor = Actor(environment, JSON_API)
         action = lifecycle.draft(actor, body.action, runs, query.urlencode(), body.from_failed_step)
-        action = action if body.dry_run else form.start(environment, JSON_API, action)
+        action = form.keep_on(action) if body.dry_run else form.start(environment, JSON_API, action)
     return describe(Report(action))
 
 
@@ -120,7 +123,8 @@ def results(request: ScopedRequest, action_id: str, result: str = "", cursor: st
 @router.post("bulk/{action_id}/start", response=BulkDetailOut, auth=OPERATOR)
 def start(request: ScopedRequest, action_id: str, body: StartIn | None = None) -> object:
     action = get_action(request.environment, action_id)
-    return describe(Report(StartForm(body.model_dump() if body else {}).start(request.environment, JSON_API, action)))
+    form = StartForm(choices_of(action) | (body.model_dump(exclude_unset=True) if body else {}))
+    return describe(Report(form.start(request.environment, JSON_API, action)))
 
 
 @router.post("bulk/{action_id}/stop", response=BulkDetailOut, auth=OPERATOR)
@@ -130,5 +134,5 @@ def stop(request: ScopedRequest, action_id: str) -> object:
 
 
 def describe(report: Report) -> dict[str, object]:
-    figures = ("skip_reasons", "completed_steps", "replays")
+    figures = ("skip_reasons", "completed_steps", "steps_not_kept", "caution", "waiting_for", "replays")
     return vars(report.action) | {name: getattr(report, name) for name in figures}

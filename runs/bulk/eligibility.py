@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 
-from django.db.models import Case, Exists, OuterRef, Q, Subquery, TextField, Value, When
+from django.db.models import BooleanField, Case, Exists, Func, OuterRef, Q, TextField, Value, When
 from django.db.models.lookups import Exact
 
 from runs.control import control_for
 from runs.ledger import Recovery, chain, has_later_in, recovery
-from runs.models import OPEN_STATUSES, BulkAction, Function, Run, RunQuerySet, Status
+from runs.models import OPEN_STATUSES, BulkAction, Function, RunQuerySet, Status
 
 ALREADY_ENDED = "It has already ended."
 INVOKED_AGAIN = "The run that invoked it is replayed too, and will invoke it again."
@@ -19,6 +19,38 @@ _SETTLED = {
 _STILL_OPEN = "It is still open."
 _NO_FAILED_STEP = "It completed, so it has no failed step."
 _SAME_CHAIN = "Another run of its chain of replays is replayed in its place."
+_CHILD_REPLAYED = "A run that it invoked was replayed by itself, and would run again. Use its own page to allow that."
+
+# Whether a chain that invoked the run, at any depth, has an open replay that has yet to invoke it again.
+_INVOKED_AGAIN = """EXISTS(
+    WITH RECURSIVE above (chain, queued_at) AS (
+        SELECT %(expressions)s
+        UNION
+        SELECT (SELECT coalesce(original_id, id) FROM runs_run WHERE id = first.parent_id), above.queued_at
+        FROM above,
+        LATERAL (SELECT parent_id FROM runs_run WHERE id = above.chain AND parent_id IS NOT NULL OFFSET 0) first
+    )
+    SELECT FROM above, LATERAL (SELECT * FROM runs_run WHERE original_id = above.chain OFFSET 0) replay
+    WHERE replay.ended_at IS NULL AND replay.queued_at > above.queued_at
+)"""
+
+# Whether a run that it invoked in vain, at any depth, has a replay of its own that is open or has completed.
+_INVOKES_A_REPLAYED_RUN = """EXISTS(
+    WITH RECURSIVE below (id, chain) AS (
+        SELECT %(expressions)s, NULL::text COLLATE "C"
+        UNION
+        SELECT child.* FROM below,
+        LATERAL (
+            SELECT child_run_id FROM runs_attempt WHERE run_id = below.id AND child_run_id IS NOT NULL OFFSET 0
+        ) step,
+        LATERAL (
+            SELECT id, coalesce(original_id, id) FROM runs_run
+            WHERE id = step.child_run_id AND status IN ('failed', 'cancelled') OFFSET 0
+        ) child
+    )
+    SELECT FROM below, LATERAL (SELECT * FROM runs_run WHERE original_id = below.chain OFFSET 0) replay
+    WHERE replay.parent_id IS NULL AND replay.status NOT IN ('failed', 'cancelled')
+)"""
 
 
 def skip_reason(action: BulkAction, runs: RunQuerySet) -> Case:
@@ -43,11 +75,12 @@ def dealt_with() -> Case:
 
 
 def _dealt_with() -> list[tuple[Q, str]]:
-    parents_chain = Run.objects.filter(id=OuterRef(OuterRef("parent"))).values(chain=chain())
-    invoking = Run.objects.open().filter(original=Subquery(parents_chain), queued_at__gt=OuterRef("queued_at"))
+    is_invoked_again = Func(chain(), "queued_at", template=_INVOKED_AGAIN, output_field=BooleanField())
+    may_have_parent = Q(parent__isnull=False) | Q(original__isnull=False)
     return [
         *((Q(Exact(recovery(), state)), words) for state, words in _SETTLED.items()),
-        (Q(Exists(invoking), parent__isnull=False), INVOKED_AGAIN),
+        (may_have_parent & Q(is_invoked_again), INVOKED_AGAIN),
+        (Q(Func("id", template=_INVOKES_A_REPLAYED_RUN, output_field=BooleanField())), _CHILD_REPLAYED),
     ]
 
 

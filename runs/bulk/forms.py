@@ -21,23 +21,37 @@ class StartForm(forms.Form):
     rate = forms.IntegerField(required=False, min_value=1, max_value=1_000_000)
     brake = forms.IntegerField(required=False, min_value=1, max_value=500)
 
+    def clean_reason(self) -> str:
+        return storable(self.cleaned_data["reason"])
+
     def check(self) -> None:
         if self.errors:
             raise InvalidFilter([(name, str(error)) for name, errors in self.errors.items() for error in errors])
 
+    def keep_on(self, draft: BulkAction) -> BulkAction:
+        """So that the choices hold when it is started later."""
+        self.check()
+        vars(draft).update(self.cleaned_data)
+        draft.save(update_fields=list(self.cleaned_data))
+        return draft
+
     def start(self, environment: Environment, who: str, action: BulkAction, by_worker: bool = True) -> BulkAction:
         self.check()
         chosen = self.cleaned_data
-        actor = Actor(environment, who, storable(chosen["reason"]))
+        actor = Actor(environment, who, chosen["reason"])
         pace = Pace(chosen["canary"], chosen["rate"], chosen["brake"])
         return start(actor, action.id, pace, chosen["from_failed_step"], by_worker)
+
+
+def choices_of(action: BulkAction) -> dict[str, Any]:
+    return {name: getattr(action, name) for name in StartForm.base_fields}
 
 
 class ConfirmationForm(StartForm):
     count = forms.CharField(required=False)
 
     def __init__(self, data: Any, action: BulkAction) -> None:
-        super().__init__(data)
+        super().__init__(data, initial=choices_of(action))
         self.expected = action.left if action.left > TYPED_ABOVE else None
 
     def clean_count(self) -> None:

@@ -43,6 +43,7 @@ def draft(actor: Actor, verb: str, runs: RunQuerySet, query: str = "", from_fail
         insert = f"INSERT INTO runs_bulkitem (action_id, run_id, skip_reason) SELECT %s, * FROM ({select}) AS chosen"
         cursor.execute(f"{insert} ORDER BY 2", [action.id, *parameters])
     if verb == BulkAction.Verb.REPLAY:
+        sql.run("take_latest_failures", action=action.id)
         sql.run("skip_children", action=action.id, reason=INVOKED_AGAIN)
     counts = action.items.aggregate(total=Count("*"), skipped=Count("skip_reason"))
     action.total, action.skipped = counts["total"], counts["skipped"]

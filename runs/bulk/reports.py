@@ -5,10 +5,12 @@ from functools import cached_property
 
 from django.db.models import Count, Q, QuerySet
 from django.http import Http404, QueryDict
+from django.utils import timezone
 
 from access.models import Environment
 from runs.bulk.pacing import is_canary
 from runs.bulk.sql import sql
+from runs.filters import RunFilter
 from runs.models import OPEN_STATUSES, BulkAction, BulkItem, Run, Status
 from ui.filters import InvalidFilter
 from ui.formats import counted
@@ -38,11 +40,36 @@ class Report:
         return dict(skipped.annotate(runs=Count("*")).order_by("-runs", "skip_reason"))
 
     @cached_property
+    def steps(self) -> list[tuple[str, int, int]]:
+        """For a draft replay: the steps that most often succeeded already, in how many runs, and how many lose it."""
+        if not self._is_draft_to(BulkAction.Verb.REPLAY):
+            return []
+        return list(sql.run("count_completed_steps", action=self.action.id, most=STEPS_NAMED))
+
+    @property
     def completed_steps(self) -> dict[str, int]:
-        """For a draft replay: the steps that most often succeeded already, each with its number of runs."""
-        if self.action.verb != BulkAction.Verb.REPLAY or self.action.state != BulkAction.State.DRAFT:
-            return {}
-        return dict(sql.run("count_completed_steps", action=self.action.id, most=STEPS_NAMED))
+        return {step: runs for step, runs, _ in self.steps}
+
+    @property
+    def steps_not_kept(self) -> dict[str, int]:
+        return {step: not_kept for step, _, not_kept in self.steps if not_kept}
+
+    @cached_property
+    def caution(self) -> str | None:
+        """By default a range keeps open runs of any age, which are just the ones that a cancellation takes."""
+        filters = RunFilter(QueryDict(self.action.query), self.action.environment)
+        if not self._is_draft_to(BulkAction.Verb.CANCEL) or filters.errors or filters.form.cleaned_data["time"]:
+            return None
+        if (since := filters.range.since) is None:
+            return None
+        if filters.form.cleaned_data["last"]:
+            since -= timezone.now() - self.action.created_at
+        if not (older := self.action.items.filter(skip_reason=None, run__queued_at__lt=since).count()):
+            return None
+        return (
+            f"{older:,} of these {'was' if older == 1 else 'were'} queued outside the time range, which keeps open "
+            "runs of any age. To leave older ones out, apply the range to when runs were queued: time=queued."
+        )
 
     @property
     def may_have_more_steps(self) -> bool:
@@ -76,12 +103,17 @@ class Report:
 
     @cached_property
     def waiting_for(self) -> str | None:
-        unsettled = self.action.items.filter(is_watched=True).count() if self.action.is_running else 0
+        watched = self.action.items.filter(is_watched=True)
+        unsettled = watched.count() if self.action.is_running else 0
         if not unsettled:
             return None
+        held = watched.filter(replay__status=Status.QUEUED, replay__function__paused_at__isnull=False)
+        paused = "".join(
+            f" {key} is paused." for key in held.values_list("replay__function__key", flat=True).distinct()
+        )
         if is_canary(self.action):
-            return f"The rest start once the canary has passed: {counted(unsettled, 'replay')} to go."
-        return f"The brake is watching {counted(unsettled, 'replay')}, and more start as these pass."
+            return f"The rest start once the canary has passed: {counted(unsettled, 'replay')} to go.{paused}"
+        return f"The brake is watching {counted(unsettled, 'replay')}, and more start as these pass.{paused}"
 
     def results(self, only: str, cursor: str | None, size: int = PAGE_SIZE) -> Page:
         """Each item gets its `result`: done, skipped or waiting."""
@@ -93,6 +125,9 @@ class Report:
             is_done = item.run_id <= self.action.reached
             vars(item)["result"] = "skipped" if item.skip_reason else "done" if is_done else "waiting"
         return Page(found[:size], write_cursor((found[size - 1].run_id,)) if len(found) > size else None)
+
+    def _is_draft_to(self, verb: str) -> bool:
+        return self.action.verb == verb and self.action.state == BulkAction.State.DRAFT
 
     def _items(self, only: str) -> QuerySet[BulkItem]:
         choices = {

@@ -96,6 +96,7 @@ def _act(action: BulkAction, ids: list[str]) -> int:
 
 def _replay(action: BulkAction, ids: list[str]) -> Result:
     """Checked again, since someone else may have dealt with a run since the draft."""
+    sql.run("take_turn", environment=action.environment_id)
     settled = {run_id: reason for run_id, reason in _among(ids).values_list("id", dealt_with()) if reason}
     runs = _among([run_id for run_id in ids if run_id not in settled])
     result = replay_runs(runs, action.created_at, action.from_failed_step)

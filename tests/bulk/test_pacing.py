@@ -2,9 +2,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from access.audit import Actor
 from runs.actions import cancel_runs
 from runs.bulk import pacing
-from runs.models import BulkAction, Run
+from runs.models import BulkAction, Function, Run
+from runs.pausing import pause_function
 from tests.support.engine import ran, sleep
 
 
@@ -74,3 +76,17 @@ def test_the_rate_holds_and_an_hour_of_downtime_is_not_made_up_for(rate):
     assert play(began, began + timedelta(minutes=5)) == pytest.approx(5 * rate, rel=0.01, abs=1)
     later = began + timedelta(hours=1)
     assert play(later, later + timedelta(minutes=1)) <= 1.06 * rate + 1
+
+
+def test_the_options_of_a_dry_run_hold_when_it_is_started(incident):
+    incident.fail(3)
+    draft = incident.start(canary=1, reason="Mail is back", dry_run=True)
+    assert 'name="canary" value="1"' in incident.client.get(f"/env/dev/bulk/{draft['id']}/").text
+    started = incident.post(f"/{draft['id']}/start", brake=2).json()
+    assert (started["reason"], started["brake"], incident.advance(started)["done"]) == ("Mail is back", 2, 1)
+
+
+def test_a_canary_says_that_it_waits_for_a_paused_function(incident, environment):
+    incident.fail(2)
+    pause_function(Actor(environment, "Console"), Function.objects.get())
+    assert "work is paused" in incident.advance(incident.start(canary=1))["waiting_for"]

@@ -1,21 +1,18 @@
--- Skips each run whose parent's chain the action replays, since it would run twice. Reads the primary keys.
--- A window and not a join, so that no estimate of a new action's size can make it quadratic.
-WITH eligible AS MATERIALIZED (
-    SELECT run.*
-    FROM runs_bulkitem AS item,
-         LATERAL (SELECT id, parent_id, original_id FROM runs_run WHERE id = item.run_id OFFSET 0) AS run
-    WHERE item.action_id = %(action)s AND item.skip_reason IS NULL
+-- Skips each run that was invoked, at any depth, by a chain that the action replays, since it would run twice.
+-- Reads the primary keys. A window and not a join, so that no estimate of a new action's size can make it quadratic.
+WITH RECURSIVE eligible AS MATERIALIZED (
+    SELECT run_id AS id, (SELECT coalesce(original_id, id) FROM runs_run WHERE id = item.run_id) AS chain
+    FROM runs_bulkitem AS item WHERE action_id = %(action)s AND skip_reason IS NULL
+), member (chain, run_id, is_own) AS (
+    SELECT chain, id, true FROM eligible
+    UNION
+    SELECT (SELECT coalesce(original_id, id) FROM runs_run WHERE id = first.parent_id), run_id, false
+    FROM member, LATERAL (SELECT parent_id FROM runs_run WHERE id = member.chain AND parent_id IS NOT NULL OFFSET 0) AS first
 ), family AS (
-    SELECT child_id, bool_or(child_id IS NULL) OVER (PARTITION BY chain) AS is_replayed
-    FROM (
-        SELECT coalesce(original_id, id), NULL FROM eligible
-        UNION ALL
-        SELECT (SELECT coalesce(original_id, id) FROM runs_run WHERE id = eligible.parent_id), id
-        FROM eligible WHERE parent_id IS NOT NULL
-    ) AS member (chain, child_id)
+    SELECT run_id, is_own, bool_or(is_own) OVER (PARTITION BY chain) AS is_replayed FROM member
 )
 UPDATE runs_bulkitem SET skip_reason = %(reason)s
 WHERE ctid = ANY(ARRAY(
-    SELECT (SELECT ctid FROM runs_bulkitem WHERE action_id = %(action)s AND run_id = family.child_id)
-    FROM family WHERE is_replayed AND child_id IS NOT NULL
+    SELECT (SELECT ctid FROM runs_bulkitem WHERE action_id = %(action)s AND run_id = family.run_id)
+    FROM family WHERE is_replayed AND NOT is_own
 ))
