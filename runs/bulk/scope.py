@@ -18,9 +18,11 @@ def runs_by_filter(environment: Environment, query: QueryDict) -> RunQuerySet:
     given = [(name, value) for name, values in query.lists() for value in values or [""]]
     if empty := [name for name, value in given if not value.strip()]:
         raise InvalidFilter([(name, "This is empty. Give it a value, or leave it out.") for name in empty])
+    if unknown := set(query.getlist("except_app")) - set(environment.apps.values_list("name", flat=True)):
+        raise InvalidFilter([("except_app", f"There is no app with the id {min(unknown)[:100]!a} to leave out.")])
     filters = RunFilter(query, environment)
     runs: RunQuerySet = filters.matches()
-    if not {pair for pair in given if pair[0] not in _ONLY_ARRANGING} - _CHOOSING_NOTHING:
+    if not {(name, value.strip()) for name, value in given if name not in _ONLY_ARRANGING} - _CHOOSING_NOTHING:
         raise InvalidFilter([("filter", "Give at least one, such as a status, a function or a time range.")])
     if lookups := filters.function_lookups():
         apps = sorted({function.app.name for function in Function.objects.of(environment).filter(**lookups)})
