@@ -10,7 +10,7 @@ from runs.ledger import Recovery, chain, has_later_in, recovery
 from runs.models import OPEN_STATUSES, BulkAction, Function, RunQuerySet, Status
 
 ALREADY_ENDED = "It has already ended."
-INVOKED_AGAIN = "The run that invoked it is replayed too, and will invoke it again."
+INVOKED_AGAIN = "The run that invoked it is replayed too, and invokes it again unless that step's result is kept."
 _SETTLED = {
     Recovery.RECOVERED: "It is already recovered: a replay completed.",
     Recovery.REPLAYING: "It is being replayed.",

@@ -139,3 +139,14 @@ def test_a_parent_and_its_child_replayed_by_two_people_at_once_make_one_run(inci
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(advance, ids))
     assert len(open_keys()) == 1
+
+
+def test_a_child_whose_caught_error_is_kept_is_left_for_a_later_replay(incident):
+    engine = incident.engine
+    (parent,) = engine.answer(invoke_down(engine, "child"), ERROR, 500, x_inngest_no_retry="true")
+    incident.fail_email(parent)
+    (reason,) = incident.finish(incident.start(from_failed_step=True))["skip_reasons"]
+    assert "unless that step's result is kept" in reason
+    engine.finish(*engine.claim())
+    incident.finish(incident.start())
+    assert open_keys() == ["child"]
