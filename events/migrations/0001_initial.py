@@ -56,6 +56,7 @@ class Migration(migrations.Migration):
                             ("cron", "Cron schedule"),
                             ("step", "Invoking step"),
                             ("rest_api", "REST API"),
+                            ("edit", "Edit of a run"),
                             ("sample", "Sample data"),
                         ]
                     ),
