@@ -11,10 +11,10 @@ from aiohttp import web
 
 from console.postgres import database_url
 from tests.support.directories import scratch_directory
-from tests.support.engine import SDK, function, registration, sleep
 from tests.support.server import Server, free_port
 from tests.support.waiting import wait_for
 
+SDK = {"x-inngest-sdk": "inngest-py:v0.5.19"}
 # The least that each must write. Both are rolled back.
 BARE = {
     "cancel": """
@@ -38,7 +38,7 @@ BARE = {
 
 async def answer(request: web.BaseRequest) -> web.Response:
     if request.query.get("fnId") == "nap":
-        return web.json_response([sleep("nap", "30d")], status=206, headers=SDK)
+        return web.json_response([{"id": "nap", "op": "Sleep", "name": "30d"}], status=206, headers=SDK)
     return web.json_response("done", headers=SDK)
 
 
@@ -89,15 +89,19 @@ def main() -> None:
     parser.add_argument("--thousands", type=int, default=50, help="of runs")
     runs, port = 1000 * parser.parse_args().thousands, free_port()
     serve_app(port)
-    functions = [function(key, on=key) for key in ("nap", "other")]
-    for one in functions:
-        one["steps"]["step"]["runtime"]["url"] = f"http://127.0.0.1:{port}/?fnId={one['name']}"
+    url = f"http://127.0.0.1:{port}/"
+    functions = [
+        {"id": key, "triggers": [{"event": key}], "steps": {"step": {"runtime": {"url": f"{url}?fnId={key}"}}}}
+        for key in ("nap", "other")
+    ]
     with (
         scratch_directory() as directory,
         Server("dev", "--data-dir", directory) as server,
         psycopg.connect(database_url(directory), autocommit=True) as database,
     ):
-        server.http.post("/fn/register", json=registration(*functions, url=f"http://127.0.0.1:{port}/"))
+        server.http.post(
+            "/fn/register", json={"appName": "bench", "url": url, "functions": functions}
+        ).raise_for_status()
         for _ in range(runs // 1000):
             server.http.post("/e/bench", json=[{"name": "nap"}] * 1000).raise_for_status()
         asleep = "SELECT count(*), pg_sleep(1) FROM runs_run WHERE status = 'sleeping'"

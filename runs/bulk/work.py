@@ -63,8 +63,7 @@ def _advance(action_id: str) -> tuple[BulkAction, float]:
         return _stop_itself(action, why), 0
 
     allowed = pacing.allowance(action, verdicts["unsettled"], now)
-    waiting = action.items.filter(run__gt=action.reached, skip_reason=None).order_by("run_id")
-    if ids := list(waiting.values_list("run", flat=True)[: allowed.runs]):
+    if ids := _next_ids(action, allowed.runs):
         started = _act(action, ids)
         action.paced_until = pacing.paced_until(action, started, now)
     action.touched_at = Now()
@@ -75,6 +74,16 @@ def _advance(action_id: str) -> tuple[BulkAction, float]:
     if action.resumes:
         resume_function(Actor(action.environment, action.actor, action.reason), action.resumes)
     return action, 0
+
+
+def _next_ids(action: BulkAction, most: int) -> list[str]:
+    after = action.reached
+    while most and action.left:
+        items = [item for is_own, *item in sql.run("find_next_items", action=action.id, reached=after) if is_own]
+        if ids := [run_id for run_id, is_waiting in items if is_waiting]:
+            return ids[:most]
+        after = items[-1][0]
+    return []
 
 
 def _act(action: BulkAction, ids: list[str]) -> int:

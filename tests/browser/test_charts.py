@@ -67,6 +67,7 @@ def test_from_the_overview_to_the_runs_behind_each_figure(page, check_looks, ser
     expect(page.locator("#chart-started .hoverlayer")).to_contain_text(re.compile("CES?T to"))
     check_looks()
 
+    page.reload()  # so that no redrawing for the last width moves the bar from under the pointer
     click_on(page, drawn_bars(page, "started"))
     expect(rows).to_have_count(8)
     page.go_back()
@@ -106,11 +107,12 @@ def test_from_the_functions_list_through_one_function(page, check_looks, server,
     expect(page.get_by_role("radio", name="7d")).to_be_checked()
     expect(page.locator("#chart-failing")).to_contain_text(f"charge {MARKUP}")
     expect(drawn_bars(page, "started")).to_have_count(2)
-    check_looks()
     for part, count in ((0, 3), (1, 5)):
         click_on(page, drawn_bars(page, "started").nth(part), share=0.9)
         expect(page.locator("#rows > tr")).to_have_count(count)
         page.go_back()
+    expect(drawn_bars(page, "started")).to_have_count(2)
+    check_looks()
 
     tabs = page.get_by_role("navigation", name="This function")
     tabs.get_by_role("link", name="Runs").click()
