@@ -5,12 +5,10 @@ from datetime import datetime
 from itertools import islice
 
 from django.db import transaction
-from django.db.models import F
 from django.db.models.functions import Greatest
 from django.utils.http import urlencode
 
 from access.audit import REST_API, Actor
-from db.arrays import AnyOf, text_array
 from engine.expressions import holds
 from engine.models import Cancellation, Router
 from events.store import StoredEvent, load_events
@@ -36,7 +34,7 @@ def apply_rule(rule: Cancellation) -> None:
         ids += [run_id for run_id, event_id, queued_at in some if covers(rule, queued_at, events.get(event_id))]
     scope = {"app": rule.function.app.name, "function": rule.function.key}
     actor = Actor(rule.function.app.environment, REST_API, f"The cancellation rule {rule.id}")
-    covered = Run.objects.filter(AnyOf(F("id"), text_array(ids)))
+    covered = Run.objects.among(ids)
     action = lifecycle.draft(actor, BulkAction.Verb.CANCEL, covered, urlencode(scope))
     work.finish(lifecycle.start(actor, action.id, by_worker=False))
 

@@ -1,14 +1,13 @@
 """What can be done to runs, any number at a time: one run is a queryset of one. `runs.audited` also says who did it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import Q
 
-from db.arrays import AnyOf, text_array
 from runs.control import Refused, Replay, Target, control_for
 from runs.ledger import chain
 from runs.models import OPEN_STATUSES, Function, Run, RunQuerySet, Status
@@ -94,10 +93,12 @@ def lock_for_replay(
     """The runs that are skipped, and those that may be replayed before the caller's transaction ends."""
     # Each chain's first run is locked too, so that replays of two of its runs take turns.
     chains = dict(runs.values_list("id", chain()))
-    locked = [run for run in _lock(_among("id", {*chains, *chains.values()})) if run.id in chains]
+    locked = [run for run in _lock(Run.objects.among({*chains, *chains.values()})) if run.id in chains]
     in_the_way = Q(status__in=OPEN_STATUSES) | (Q(queued_at__gt=seen_at) if seen_at else Q())
     rivals = defaultdict(set)
-    for first, replay in _among("original", chains.values()).filter(in_the_way).values_list("original", "id"):
+    for first, replay in (
+        Run.objects.among(chains.values(), "original").filter(in_the_way).values_list("original", "id")
+    ):
         rivals[first].add(replay)
 
     result, wanted = _sort(locked, action, why_not)
@@ -124,10 +125,6 @@ def start_replays(replays: Sequence[Replay], result: Result) -> Result:
 
 def _why_ended(status: str) -> str | None:
     return None if status in OPEN_STATUSES else f"This run has already ended: it is {status}."
-
-
-def _among(column: str, ids: Collection[str]) -> RunQuerySet:
-    return Run.objects.filter(AnyOf(F(column), text_array(ids)))
 
 
 def _lock(runs: RunQuerySet) -> list[Target]:

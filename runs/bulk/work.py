@@ -9,19 +9,17 @@ from collections import Counter
 from collections.abc import Callable
 
 from django.db import transaction
-from django.db.models import F
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from access.audit import Actor
-from db.arrays import AnyOf, text_array
 from db.errors import TRANSIENT_ERRORS
 from db.statements import as_json
 from runs.actions import Result, cancel_runs, replay_runs
 from runs.bulk import lifecycle, pacing
 from runs.bulk.eligibility import dealt_with
 from runs.bulk.sql import sql
-from runs.models import BulkAction, Run, RunQuerySet
+from runs.models import BulkAction, Run
 from runs.pausing import resume_function
 
 _GONE = "It has been deleted."
@@ -92,7 +90,7 @@ def _act(action: BulkAction, ids: list[str]) -> int:
         result = _replay(action, ids)
     else:
         reason = f"Cancelled in bulk by {action.actor}{f': {action.reason}' if action.reason else '.'}"
-        result = cancel_runs(_among(ids), reason)
+        result = cancel_runs(Run.objects.among(ids), reason)
     skipped = {run_id: result.skipped.get(run_id, _GONE) for run_id in ids if run_id not in result.done}
     is_watched = bool(action.brake) or action.done < (action.canary or 0)
     rows: list[object] = [(run_id, None, reason, False) for run_id, reason in skipped.items()]
@@ -106,14 +104,10 @@ def _act(action: BulkAction, ids: list[str]) -> int:
 def _replay(action: BulkAction, ids: list[str]) -> Result:
     """Checked again, since someone else may have dealt with a run since the draft."""
     sql.run("take_turn", environment=action.environment_id)
-    settled = {run_id: reason for run_id, reason in _among(ids).values_list("id", dealt_with()) if reason}
-    runs = _among([run_id for run_id in ids if run_id not in settled])
+    settled = {run_id: reason for run_id, reason in Run.objects.among(ids).values_list("id", dealt_with()) if reason}
+    runs = Run.objects.among([run_id for run_id in ids if run_id not in settled])
     result = replay_runs(runs, action.created_at, action.from_failed_step)
     return Result(result.done, result.skipped | settled)
-
-
-def _among(ids: list[str]) -> RunQuerySet:
-    return Run.objects.filter(AnyOf(F("id"), text_array(ids)))
 
 
 def _stop_itself(action: BulkAction, why: str) -> BulkAction:

@@ -54,6 +54,8 @@ def _trigger(table: str, operation: str) -> migrations.RunSQL:
     function = f"""
     CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$
     BEGIN
+        -- An upsert fires both triggers, and one of them usually has no rows.
+        IF NOT EXISTS (SELECT FROM {next(iter(signs))}_rows) THEN RETURN NULL; END IF;
         INSERT INTO runs_delta (environment_id, measure, start, owner, name, bin, total)
         SELECT environment_id, measure, date_bin('1 minute', moment, '0001-01-01 00:00+00'), owner, label, bin, sum(sign)
         FROM ({changed}) AS changed, LATERAL ({facts}) AS fact (measure, moment, owner, label, bin)

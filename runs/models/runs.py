@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -8,6 +9,7 @@ from django.db.models.functions import Cast, Coalesce
 from django.db.models.lookups import GreaterThan, GreaterThanOrEqual
 
 from access.models import Environment
+from db.arrays import AnyOf, text_array
 from db.fields import UNCHECKED, IdField
 from events.models import Event
 from runs.models.apps import Function, Source
@@ -68,6 +70,10 @@ class Execution(models.Model):
 class RunQuerySet(models.QuerySet["Run"]):
     def open(self) -> Self:
         return self.filter(status__in=OPEN_STATUSES)
+
+    def among(self, ids: Collection[str], column: str = "id") -> Self:
+        """For many ids, which one array binds much faster than a list."""
+        return self.filter(AnyOf(F(column), text_array(ids)))
 
     def troubled(self) -> Self:
         return self.filter(_IS_TROUBLED)
