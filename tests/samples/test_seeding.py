@@ -146,11 +146,11 @@ def test_open_runs_go_on_and_any_run_can_be_replayed(shop, environment):
 def test_without_the_shop_nothing_is_called_and_the_users_apps_are_left_alone(engine, environment):
     listeners = [function(f"on-{n}", name) for n, name in enumerate(("order/*", "inngest/function.cancelled"))]
     engine.register(*listeners, app="shop")
-    own = list(Function.objects.values()), list(App.objects.values())
+    own = list(Function.objects.order_by("id").values()), list(App.objects.values())
     seeding = Seeding(environment)
     seeding.add(1_000)
     assert (
-        list(Function.objects.filter(app__name="shop").values()),
+        list(Function.objects.filter(app__name="shop").order_by("id").values()),
         list(App.objects.filter(name="shop").values()),
     ) == own
     assert not Schedule.objects.exists()
