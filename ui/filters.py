@@ -73,6 +73,11 @@ def unchanged(queryset: QuerySet[Any], *_: object) -> QuerySet[Any]:
     return queryset
 
 
+def problems_in(form: forms.BaseForm) -> list[tuple[str, str]]:
+    """As `InvalidFilter` takes them."""
+    return [(name, str(error)) for name, errors in form.errors.items() for error in errors]
+
+
 def unknown_choice(noun: str, choices: Sequence[str]) -> dict[str, str]:
     return {"invalid_choice": f'Unknown {noun} "%(value)s". Choose from {", ".join(choices)}.'}
 
@@ -152,7 +157,7 @@ class RangeFilterSet(FilterSet):
 
     def matches(self, *other_parameters: str) -> Any:
         """The filtered queryset. django-filter alone would skip a bad filter, and so widen the match."""
-        problems = [(name, str(error)) for name, errors in self.errors.items() for error in errors]
+        problems = problems_in(self.form)
         for name, values in self.data.lists():
             if name not in self.filters and name not in other_parameters:
                 problems.append((name, f'Unknown filter "{name}". Choose from {", ".join(self.filters)}.'))

@@ -7,6 +7,8 @@ from typing import Any
 from django.utils.html import escape
 from django.utils.safestring import mark_safe
 
+from ui.formats import counted
+
 _TREE_BYTES, _PREVIEW_CHARACTERS = 100_000, 4_000
 _DEEPEST = 200  # browsers flatten elements that are nested much deeper
 _MOST_OPEN_LINES = 500
@@ -45,7 +47,7 @@ def _node(label: str, value: Any, depth: int, room: int) -> Iterator[str]:
     if not value:
         yield f"<div>{label}{opening}{closing}</div>"
         return
-    size = f"{len(value):,} {'key' if is_object else 'item'}{'s' * (len(value) != 1)}"
+    size = counted(len(value), "key" if is_object else "item")
     is_open = depth < 2 and len(value) <= room
     share = room // max(1, sum(isinstance(item[1] if is_object else item, list) for item in value))
     yield f'<details{" open" * is_open}><summary tabindex="-1">{label}{opening}'

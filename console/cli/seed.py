@@ -36,6 +36,7 @@ def seed(runs: int, **target: Any) -> None:
     with open_environment(**target, create=True) as environment:
         from console.samples.apps import NameTaken
         from console.samples.seeding import Seeding
+        from ui.formats import counted
 
         logging.getLogger("engine").setLevel(logging.WARNING)  # registering the sample apps is no sync to announce
         try:
@@ -46,7 +47,7 @@ def seed(runs: int, **target: Any) -> None:
             _add(seeding, runs, compacts=True)
         except KeyboardInterrupt:
             raise click.ClickException(f"Stopped. {seeding.added:,} whole runs were added, oldest first.") from None
-        click.echo(f"Added {runs:,} sample run{'s' * (runs != 1)} to the environment {environment.name}.")
+        click.echo(f"Added {counted(runs, 'sample run')} to the environment {environment.name}.")
 
 
 def fill_demo(environment: "Environment", shop_origin: str) -> None:

@@ -163,7 +163,7 @@ class Dashboard:
         )
 
     def _failing_functions(self) -> Chart:
-        ended, ranks = self._tally(Measure.ENDED).totals("both"), []
+        ended, ranks = self._ended_by_function, []
         failed = {owner: count for (owner, status), count in ended.items() if status == Status.FAILED}
         troubled = {owner: failed.get(owner, 0) + self._retrying.get(owner, 0) for owner in {*failed, *self._retrying}}
         range_query = self._filters.range_query()
@@ -202,8 +202,15 @@ class Dashboard:
         )
 
     @cached_property
+    def _ended_by_function(self) -> dict[tuple[int, str], int]:
+        return self._tally(Measure.ENDED).totals("both")
+
+    @cached_property
     def _ended(self) -> dict[str, int]:
-        return self._tally(Measure.ENDED).totals("name")
+        by_status: Counter[str] = Counter()
+        for (_, status), count in self._ended_by_function.items():
+            by_status[status] += count
+        return dict(by_status)
 
     @cached_property
     def _started(self) -> dict[int, int]:

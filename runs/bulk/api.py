@@ -13,10 +13,9 @@ from events.payloads import storable
 from runs.api.parameters import LIMIT
 from runs.bulk import lifecycle
 from runs.bulk.forms import StartForm, choices_of
-from runs.bulk.reports import Report, get_action
+from runs.bulk.reports import Report, get_action, started_actions
 from runs.bulk.scope import runs_by_filter, runs_by_id
 from ui.filters import InvalidFilter
-from ui.paging import keyset_page
 
 router = Router(auth=VIEWER)
 
@@ -106,7 +105,7 @@ def create(request: ScopedRequest, body: BulkIn) -> object:
 @router.get("bulk", response=BulkList)
 def list_actions(request: ScopedRequest, cursor: str = "", limit: int = LIMIT) -> object:
     """Those that have been started, newest first."""
-    return keyset_page(request.environment.bulk_actions.exclude(started_at=None), "started_at", cursor, limit)
+    return started_actions(request.environment, cursor, limit)
 
 
 @router.get("bulk/{action_id}", response=BulkDetailOut)

@@ -9,7 +9,7 @@ from access.models import Environment
 from events.payloads import storable
 from runs.bulk.lifecycle import Pace, start
 from runs.models import BulkAction
-from ui.filters import InvalidFilter
+from ui.filters import InvalidFilter, problems_in
 
 TYPED_ABOVE = 1_000  # runs, beyond which the page asks for their number to be typed
 
@@ -26,7 +26,7 @@ class StartForm(forms.Form):
 
     def check(self) -> None:
         if self.errors:
-            raise InvalidFilter([(name, str(error)) for name, errors in self.errors.items() for error in errors])
+            raise InvalidFilter(problems_in(self))
 
     def keep_on(self, draft: BulkAction) -> BulkAction:
         """So that the choices hold when it is started later."""

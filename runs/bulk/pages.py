@@ -8,14 +8,13 @@ from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from runs.bulk import lifecycle
 from runs.bulk.forms import ConfirmationForm
-from runs.bulk.reports import Report, get_action
+from runs.bulk.reports import Report, get_action, started_actions
 from runs.bulk.scope import runs_by_filter, runs_by_id
 from runs.control import Refused
 from runs.filters import RunFilter
 from runs.models import BulkAction
 from ui.filters import InvalidFilter
 from ui.fragments import wants_fragment
-from ui.paging import keyset_page
 
 _MOST_COUNTED = 10_000
 
@@ -23,8 +22,7 @@ _MOST_COUNTED = 10_000
 @requires_role(Role.VIEWER)
 @require_GET
 def action_list(request: ScopedRequest) -> HttpResponse:
-    started = request.environment.bulk_actions.exclude(started_at=None)
-    page = keyset_page(started, "started_at", request.GET.get("cursor"))
+    page = started_actions(request.environment, request.GET.get("cursor"))
     return render(request, "bulk/_table.html" if wants_fragment(request) else "bulk/list.html", {"page": page})
 
 

@@ -14,9 +14,13 @@ from runs.filters import RunFilter
 from runs.models import OPEN_STATUSES, BulkAction, BulkItem, Run, Status
 from ui.filters import InvalidFilter
 from ui.formats import counted
-from ui.paging import PAGE_SIZE, Page, read_cursor, write_cursor
+from ui.paging import PAGE_SIZE, Page, keyset_page, read_cursor, write_cursor
 
 STEPS_NAMED, _SAMPLES = 200, 5
+
+
+def started_actions(environment: Environment, cursor: str | None, size: int = PAGE_SIZE) -> Page:
+    return keyset_page(environment.bulk_actions.exclude(started_at=None), "started_at", cursor, size)
 
 
 def get_action(environment: Environment, action_id: str) -> BulkAction:

@@ -4,10 +4,9 @@ PostgreSQL cannot tell how many of the failed runs are in a group, and so reads 
 few are looked up, and many are found by walking their function's failures in order.
 """
 
-from django.db.models import F, OuterRef, Q, Subquery, Value
+from django.db.models import OuterRef, Q, Subquery, Value
 from django.db.models.lookups import Exact
 
-from db.arrays import AnyOf, text_array
 from runs.models import Failure, RunQuerySet, Status
 
 FEW = 500
@@ -18,7 +17,7 @@ def in_group(runs: RunQuerySet, group: str) -> RunQuerySet:
     failures = Failure.objects.filter(error_group=group)
     latest = list(failures.order_by("-failed_at").values_list("run", "function", "failed_at")[: FEW + 1])
     if len(latest) <= FEW:
-        runs = runs.filter(AnyOf(F("id"), text_array(run_id for run_id, *_ in latest)))
+        runs = runs.among([run_id for run_id, *_ in latest])
     else:
         _, function, last_seen_at = latest[0]
         runs = runs.filter(function=function, queued_at__lte=last_seen_at)
