@@ -39,7 +39,8 @@ def shop(server):
 def point_at(page, mark, share=0.5):
     mark.scroll_into_view_if_needed()
     box = mark.bounding_box()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] * share, steps=3)
+    # In one move: Plotly throttles hovering, and a click would take a period that the pointer had only crossed.
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] * share)
     expect(page.locator(".hoverlayer text").first).to_be_visible()
 
 
