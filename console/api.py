@@ -15,10 +15,13 @@ from engine.syncing import api as syncs
 from events.payloads import InvalidJSON
 from events.store import EventRefused
 from events.webhooks import api as webhooks
+from insights.queries import api as queries
 from runs.api import actions, events, routes
 from runs.bulk import api as bulk
 from runs.control import Refused
 from runs.errors import api as errors
+from sources.native import api as native
+from sources.temporal import api as temporal
 from ui.filters import InvalidFilter
 from ui.responses import json_error
 
@@ -39,6 +42,9 @@ api.add_router("", webhooks.router)
 api.add_router("", syncs.router)
 api.add_router("", bulk.router)
 api.add_router("", audit_log.router)
+api.add_router("", queries.router)
+api.add_router("", native.router)
+api.add_router("", temporal.router)
 
 
 def _refuse(status: int, request: HttpRequest, error: Any) -> HttpResponse:

@@ -56,12 +56,16 @@ INSTALLED_APPS = [
     "django.contrib.humanize",
     "django.contrib.postgres",
     "django.contrib.staticfiles",
+    "django_ace",
     "django_htmx",
     "ui",
     "access",
     "events",
     "runs",
     "engine",
+    "sources.temporal",
+    "sources.traces",
+    "insights",
     "console",
 ]
 MIDDLEWARE = [
@@ -110,6 +114,7 @@ LOGGING = {
         "django": {"level": "ERROR"},
         "django.security": {"level": "CRITICAL"},  # refusals, which the caller has been told about
         "engine": {"level": "INFO"},
+        "sources": {"level": "INFO"},
         "psycopg.pool": {"level": "ERROR"},
     },
 }

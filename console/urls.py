@@ -16,6 +16,10 @@ urlpatterns = [
     path("api/", views.api_root),
     path("api/", _api_urls),
     path("env/<slug:environment>/", include("insights.urls")),
+    path("env/<slug:environment>/insights/", include("insights.workbench.urls")),
+    path("env/<slug:environment>/", include("sources.files.urls")),
+    path("env/<slug:environment>/", include("sources.temporal.urls")),
+    path("env/<slug:environment>/", include("sources.temporal.pages.urls")),
     path("env/<slug:environment>/events/webhooks/", include("events.webhooks.urls")),
     path("env/<slug:environment>/apps/", include("engine.syncing.urls")),
     path("env/<slug:environment>/search/", include("console.search.urls")),
@@ -23,7 +27,7 @@ urlpatterns = [
     path("env/<slug:environment>/bulk/", include("runs.bulk.urls")),
     path("env/<slug:environment>/", include("runs.errors.urls")),
     path("env/<slug:environment>/", include("runs.urls")),
-    re_path(r"^(?:$|(?:functions|runs|errors|events|search|bulk|apps)/)", views.to_default_environment),
+    re_path(r"^(?:$|(?:functions|runs|errors|events|search|insights|bulk|apps)/)", views.to_default_environment),
 ]
 
 handler400 = errors.bad_request

@@ -79,6 +79,7 @@ class Event(models.Model):
         REST_API = "rest_api", "REST API"
         EDIT = "edit", "Edit of a run"  # made for one run, and never routed
         SAMPLE = "sample", "Sample data"
+        SOURCE = "source", "Outside source"  # the input of a run that executes elsewhere, and never routed
 
     id = IdField(primary_key=True)
     received_at = models.DateTimeField()

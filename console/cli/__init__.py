@@ -6,7 +6,9 @@ import click
 
 from console.cli.seed import seed
 from console.cli.servers import demo, dev
+from console.cli.sql import sql
 from console.cli.terminal import runs, send
+from console.cli.transfer import export, import_files
 from console.postgres import PostgresError
 
 
@@ -18,7 +20,7 @@ class _Group(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=_Group, commands=[dev, demo, runs, seed, send])
+@click.group(cls=_Group, commands=[dev, demo, export, import_files, runs, seed, send, sql])
 @click.version_option(package_name="stepwell")
 def main() -> None:
     """A self-hosted console and engine for durable functions."""

@@ -58,6 +58,7 @@ class Migration(migrations.Migration):
                             ("rest_api", "REST API"),
                             ("edit", "Edit of a run"),
                             ("sample", "Sample data"),
+                            ("source", "Outside source"),
                         ]
                     ),
                 ),

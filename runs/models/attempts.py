@@ -29,6 +29,14 @@ class Attempt(Execution):
         FETCH = "fetch", "Fetch"
         AI = "ai", "AI inference"
         FUNCTION = "function", "Function code"  # what runs outside any step
+        SPAN = "span", "Span"
+        ACTIVITY = "activity", "Activity"
+        LOCAL_ACTIVITY = "local_activity", "Local activity"
+        SIGNAL_RECEIVED = "signal_received", "Signal received"
+        SIGNAL_SENT = "signal_sent", "Signal sent"
+        CANCEL_SENT = "cancel_sent", "Cancellation sent"
+        UPDATE = "update", "Update"
+        NEXUS = "nexus", "Nexus call"
 
     WAITS = (Kind.WAIT, Kind.SIGNAL, Kind.INVOKE)
 

@@ -1,0 +1,3 @@
+import click
+
+sql = click.Command("sql")

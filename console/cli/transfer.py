@@ -1,0 +1,3 @@
+import click
+
+import_files, export = click.Command("import"), click.Command("export")

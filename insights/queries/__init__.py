@@ -1,0 +1,1 @@
+"""Users' own SQL, confined by PostgreSQL."""

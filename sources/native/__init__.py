@@ -1,0 +1,1 @@
+"""Stepwell's own JSON."""
