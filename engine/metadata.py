@@ -10,6 +10,7 @@ from engine.limits import MAX_METADATA_BYTES, MAX_METADATA_UPDATES, MAX_RUN_META
 from engine.protocol.metadata import Update
 from events import payloads
 from runs.models import Attempt, Run
+from runs.usage import SDK_METADATA, total_usage, usage_of
 
 WARNINGS = "stepwell.warnings"
 
@@ -57,6 +58,9 @@ def attach(run_id: str, attempt: tuple[str, int] | None, updates: list[Update]) 
         raise InvalidMetadata(f"A run may have {MAX_RUN_METADATA_BYTES // 2**20} MiB of metadata at most.")
     for row, attributes in results:
         row.update(attributes=attributes)
+        if row is not run and any(update.kind == SDK_METADATA for update in own):
+            row.update(**usage_of(row.values_list("output", flat=True).get(), attributes)._asdict())
+            total_usage([run_id])
 
 
 def save_note(run_id: str, note: Note) -> None:

@@ -19,6 +19,7 @@ from engine.routing.starts import Outcome
 from engine.sql import sql
 from events.models import Event
 from runs.models import Source, Tick
+from runs.usage import total_usage
 
 
 class SampleEvent(msgspec.Struct):
@@ -80,6 +81,7 @@ class Chunk:
         _copy("runs_outcome", self.outcomes)
         _copy("runs_run", self.runs)
         _copy("runs_attempt", self.attempts)
+        total_usage({attempt.run_id for attempt in self.attempts if attempt.has_tokens})
         Tick.objects.bulk_create(self.ticks, ignore_conflicts=True)
         sql.run("save_jobs", jobs=as_json(self.jobs))
         add_waits(self.waits)

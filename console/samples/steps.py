@@ -75,7 +75,9 @@ class Steps:
                     self.saved.append(attempt)
                     raise StepFailed(attempt) from None
             else:
-                self._save(self.end_attempt(key, name, "run", number), json.dumps(output))
+                attempt = self.end_attempt(key, name, "run", number)
+                attempt.complete(json.dumps(output))
+                self.saved.append(attempt)
                 break
         return output
 

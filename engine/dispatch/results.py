@@ -51,7 +51,7 @@ def record_result(trace: Trace, step: Operation, span: Span, queued_at: datetime
     if step.metadata != payloads.NULL:
         trace.changes.notes.append(Note(step.id, attempt.number, payloads.exact(step.metadata)))
     if step.op in ("Step", "StepRun"):
-        attempt.status, attempt.output = "completed", payloads.exact(step.data)
+        attempt.complete(payloads.exact(step.data))
         attempt.is_bare = step.op == "Step" or None
     else:
         attempt.fail(Error.reported(step.error))

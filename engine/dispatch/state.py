@@ -14,6 +14,7 @@ from engine.protocol.errors import Error
 from events import payloads
 from events.store import NewEvent, StoredEvent
 from runs.models import OPEN_STATUSES
+from runs.usage import usage_of
 
 
 class Attempt(msgspec.Struct, omit_defaults=True):
@@ -43,6 +44,19 @@ class Attempt(msgspec.Struct, omit_defaults=True):
     child_run_id: str | None = None
     is_bare: bool | None = None
     follows: int | None = None
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    reply_id: str | None = None
+
+    def complete(self, output: str) -> None:
+        """For a step that did its own work. A wait or an invocation only passes on what was done elsewhere."""
+        self.status, self.output = "completed", output
+        self.model, self.input_tokens, self.output_tokens, self.reply_id = usage_of(output)
+
+    @property
+    def has_tokens(self) -> bool:
+        return self.input_tokens is not None or self.output_tokens is not None
 
     def fail(self, error: Error) -> None:
         self.status = "failed"

@@ -12,6 +12,7 @@ from engine.jobs import Job
 from engine.lifecycle import add_waits, end_runs
 from engine.sql import sql
 from events.store import StoredEvent, load_events, store_events
+from runs.usage import total_usage
 
 
 class Saved(NamedTuple):
@@ -83,6 +84,7 @@ def save_traces(traces: Collection[Trace]) -> Saved:
 
     if attempts := [attempt for _, changes in changed for attempt in changes.attempts.values()]:
         sql.run("save_attempts", attempts=as_json(attempts))
+        total_usage({attempt.run_id for attempt in attempts if attempt.has_tokens})
     every_job = [(run_id, key, job) for run_id, changes in changed for key, job in changes.jobs.items()]
     if finished := [{"run_id": run_id, "step_key": key} for run_id, key, job in every_job if job is None]:
         sql.run("finish_jobs", jobs=as_json(finished))

@@ -93,7 +93,7 @@ async def summarise_review(ctx: inngest.Context) -> object:
     summary = " ".join(words[:6])
     # Shaped like a model provider's reply, with its count of tokens.
     reply = {
-        "model": "example-small",
+        "model": "example-large" if len(words) > 11 else "example-small",
         "text": summary,
         "usage": {"input_tokens": 40 + 2 * len(words), "output_tokens": 2 * len(summary.split())},
     }

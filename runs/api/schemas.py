@@ -36,6 +36,8 @@ class _Timed(Schema):
     duration_ms: float | None
     error_type: str | None
     error_message: str | None
+    input_tokens: int | None
+    output_tokens: int | None
 
 
 class RunOut(_Timed):
@@ -44,6 +46,9 @@ class RunOut(_Timed):
     app_id: str = Field(alias="function.app.name")
     function_id: str = Field(alias="function.key")
     source: str
+    external_id: str | None = Field(description="Its id in its own source.")
+    external_status: str | None = Field(description="Its status in its own source's words.")
+    incomplete: bool = Field(description="Part of its trace never came.")
     event_id: str | None
     active_ms: float | None
     failed_step: str | None
@@ -55,11 +60,13 @@ class RunOut(_Timed):
 class AttemptOut(_Timed):
     attempt: int = Field(alias="number")
     status: str = Field(alias="outcome")
+    model: str | None
     error: Exact
 
 
 class StepOut(Schema):
     step_id: str = Field(alias="latest.step_key")
+    parent_step_id: str | None = Field(alias="latest.parent_key", description="The step that a span is inside.")
     step_name: str = Field(alias="latest.name")
     kind: str = Field(alias="latest.kind")
     status: str = Field(alias="latest.status")

@@ -602,6 +602,7 @@ class Migration(migrations.Migration):
                 ),
                 ("input", models.TextField(null=True)),
                 ("model", models.TextField(null=True)),
+                ("reply_id", models.TextField(null=True)),
                 (
                     "environment",
                     models.ForeignKey(

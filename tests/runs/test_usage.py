@@ -1,0 +1,105 @@
+import json
+
+import pytest
+
+from runs.models import Attempt, Run
+from runs.usage import NONE, Usage, total_usage, usage_of
+from tests.support.engine import ERROR
+
+REPLY = {"id": "reply-1", "model": "small", "usage": {"prompt_tokens": 10, "completion_tokens": 2}}
+CALL = {"usage": {"inputTokens": 5, "outputTokens": 1}, "response": {"id": "r", "modelId": "small"}}
+
+
+@pytest.mark.parametrize(
+    ("output", "usage"),
+    [
+        (REPLY, Usage("small", 10, 2, "reply-1")),
+        ({"usage": {"input_tokens": 3, "cache_read_input_tokens": 7, "output_tokens": 2}}, Usage(None, 10, 2)),
+        (
+            {
+                "modelVersion": "small",
+                "usageMetadata": {"promptTokenCount": 10, "candidatesTokenCount": 1, "thoughtsTokenCount": 1},
+            },
+            Usage("small", 10, 2),
+        ),
+        ({"model": "embedder", "usage": {"prompt_tokens": 8, "total_tokens": 8}}, Usage("embedder", 8)),
+        ({"steps": [CALL, CALL]}, Usage("small", 10, 2, "r")),
+        ({"steps": [CALL, CALL], "totalUsage": {"inputTokens": 10, "outputTokens": 2}}, Usage("small", 10, 2, "r")),
+        ({"model": "a\0\ud83d", "usage": {"input_tokens": 1}}, Usage("a\ufffd\ufffd", 1)),
+        ({"model": "Roadster", "usage": {"kilometres": 120}}, NONE),
+        ({"history": [REPLY], "last": REPLY}, NONE),
+        ([REPLY], NONE),
+        ({"usage": "heavy", "steps": 3}, NONE),
+        ({"usage": {"input_tokens": 2**70, "output_tokens": -1}}, NONE),
+        ({"usage": {"input_tokens": True, "output_tokens": 1.5}}, NONE),
+    ],
+)
+def test_an_output_counts_only_if_it_carries_a_providers_usage(output, usage):
+    assert usage_of(json.dumps(output)) == usage
+
+
+@pytest.mark.parametrize(
+    ("attributes", "usage"),
+    [
+        (
+            {"gen_ai.request.model": "alias", "gen_ai.response.model": "small", "gen_ai.usage.input_tokens": 4},
+            Usage("small", 4),
+        ),
+        ({"gen_ai.usage.prompt_tokens": "4", "gen_ai.usage.completion_tokens": 2.0}, Usage(None, 4, 2)),
+        ({"gen_ai.usage.input_tokens": 0, "llm.token_count.prompt": 9}, Usage(None, 0)),
+        ({"gen_ai.request.model": "small"}, Usage("small")),
+        ({"http.method": "GET"}, NONE),
+    ],
+)
+def test_span_attributes_in_their_old_and_new_names(attributes, usage):
+    assert usage_of(None, attributes) == usage
+
+
+def result(step, output, metadata=None):
+    notes = {"metadata": [{"kind": "inngest.ai", "op": "set", "values": metadata}]} if metadata else {}
+    return {"id": step, "op": "StepRun", "name": step, "data": output, **notes}
+
+
+def usage(run):
+    steps = run.attempts.order_by("name", "number").values_list("name", "model", "input_tokens", "output_tokens")
+    return (run.input_tokens, run.output_tokens), list(steps)
+
+
+def test_metadata_and_the_output_of_one_step_count_once(engine):
+    metadata = {"request_model": "large", "input_tokens": 30, "output_tokens": 6}
+    (call,) = engine.answer(engine.start(), [result("ask", REPLY, metadata)])
+    assert usage(engine.run(call)) == ((30, 6), [("ask", "large", 30, 6)])
+    assert usage(engine.finish(call, REPLY))[0] == (30, 6)
+
+
+def test_a_reply_that_a_later_step_passes_on_counts_once(engine):
+    (call,) = engine.answer(engine.start(), [result("ask", REPLY)])
+    (call,) = engine.answer(call, [result("save", REPLY)])
+    (call,) = engine.answer(call, [result("then-ask", REPLY | {"id": "reply-2"})])
+    assert usage(engine.run(call)) == (
+        (20, 4),
+        [("ask", "small", 10, 2), ("save", None, None, None), ("then-ask", "small", 10, 2)],
+    )
+
+
+def test_an_attempt_that_failed_keeps_the_tokens_that_it_spent(engine):
+    failure = result("ask", None, {"input_tokens": 7, "output_tokens": 1}) | {"op": "StepError", "error": ERROR}
+    (call,) = engine.answer(engine.start(), [failure])
+    (call,) = engine.answer(call, [result("ask", REPLY)])
+    assert usage(engine.run(call)) == ((17, 3), [("ask", None, 7, 1), ("ask", "small", 10, 2)])
+
+
+def test_only_the_innermost_spans_count(engine):
+    run = engine.finish(engine.start())
+    spans = {"agent": (None, 12), "plain": ("agent", None), "first": ("plain", 5), "second": ("plain", 7)}
+    spans |= {"own-parent": ("own-parent", 100), "hen": ("egg", None), "egg": ("hen", None), "chick": ("egg", 1000)}
+    owners = {"run": run, "environment": run.environment, "function": run.function, "number": 1, "latest": True}
+    Attempt.objects.bulk_create(
+        Attempt(step_key=key, name=key, parent_key=parent, input_tokens=tokens, model=tokens and "small", **owners)
+        for key, (parent, tokens) in spans.items()
+    )
+    for _ in range(2):
+        total_usage([run.id])
+        counted = Attempt.objects.exclude(model=None, input_tokens=None).values_list("name", "input_tokens")
+        assert dict(counted) == {"first": 5, "second": 7, "own-parent": 100, "chick": 1000}
+        assert Run.objects.values_list("input_tokens", "output_tokens").get() == (1112, None)
