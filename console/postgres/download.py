@@ -1,4 +1,4 @@
-"""Installing PostgreSQL from conda-forge. Slow to import, so it is imported only when needed."""
+"""Installing PostgreSQL, or another program, from conda-forge. Slow to import, so it is imported only when needed."""
 
 import asyncio
 import fcntl
@@ -46,6 +46,14 @@ class DownloadReporter(InstallerReporter):
 
 
 def download_postgres(major: int, prefix: Path, advice: str) -> None:
+    try:
+        download_package(f"postgresql {major}.*", f"PostgreSQL {major}", prefix)
+    except FAILURES as error:
+        cause = str(error).strip().splitlines()[0].rstrip(".:")
+        raise PostgresError(f"Cannot download PostgreSQL {major} from conda-forge: {cause}. {advice}") from error
+
+
+def download_package(requirement: str, title: str, prefix: Path) -> None:
     """Install into `prefix`, which appears whole or not at all."""
     staging = prefix.with_name("download")
     with unshared(os.open(prefix.parent, os.O_RDONLY)) as descriptor:
@@ -54,23 +62,20 @@ def download_postgres(major: int, prefix: Path, advice: str) -> None:
             return
         shutil.rmtree(staging, ignore_errors=True)
         try:
-            asyncio.run(_install(major, staging, prefix))
+            asyncio.run(_install(requirement, title, staging, prefix))
             _share(staging / "prefix")
             os.sync()  # or a power cut could leave the finished name on empty files
             (staging / "prefix").rename(prefix)
-        except FAILURES as error:
-            cause = str(error).strip().splitlines()[0].rstrip(".:")
-            raise PostgresError(f"Cannot download PostgreSQL {major} from conda-forge: {cause}. {advice}") from error
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
 
-async def _install(major: int, staging: Path, prefix: Path) -> None:
+async def _install(requirement: str, title: str, staging: Path, prefix: Path) -> None:
     with Progress(console=Console(stderr=True)) as progress:
-        task = progress.add_task(f"Downloading PostgreSQL {major}", total=None)
+        task = progress.add_task(f"Downloading {title}", total=None)
         packages = await rattler.solve(
             [CHANNEL],
-            [f"postgresql {major}.*"],
+            [requirement],
             gateway=rattler.Gateway(cache_dir=staging / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )

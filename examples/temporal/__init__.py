@@ -1,0 +1,1 @@
+"""A subscription workflow for Temporal."""
