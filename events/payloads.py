@@ -20,6 +20,7 @@ _MAYBE_UNSTORABLE = re.compile(r"\\u(?:d[89a-f]|0000)", re.IGNORECASE)
 # The first two branches step over an escaped backslash and a whole pair.
 _ESCAPES = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|\\u(?P<lone>d[89a-f][0-9a-f]{2})|(?P<nul>\\u0000)", re.IGNORECASE)
 _UNSTORABLE_CHARACTER = re.compile(f"[\0\ud800-\udfff]|{_MASK}....")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 # An exponent or a fraction with more digits than `numeric` may be able to hold. The first two only rule it out quickly.
 _LONG_EXPONENT, _LONG_FRACTION = re.compile(r"[eE][-+]?\d{4,}+\s*+[]},]"), re.compile(r"\.\d{1000}")
@@ -69,6 +70,11 @@ def decode(text: str, shape: type[T]) -> T:
 def exact(raw: msgspec.Raw | bytes) -> str:
     """A part of what `decode` read, as it was written."""
     return str(raw, "utf-8").replace(_MASK, "\\u")
+
+
+def masked(text: str) -> str:
+    """A string that `encode` can write even if it has a lone surrogate."""
+    return _SURROGATE.sub(lambda found: f"{_MASK}{ord(found[0]):x}", text)
 
 
 def is_object(raw: msgspec.Raw | bytes) -> bool:
