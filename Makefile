@@ -17,8 +17,9 @@ dev: .venv/.app ## Run Stepwell; pass options as ARGS="-u http://127.0.0.1:8000/
 demo: .venv/.app ## Run Stepwell with the example shop and live traffic
 	@exec $(BIN)/stepwell demo $(ARGS)
 
-test: .venv/.dev $(SDKS) $(EXAMPLES) ## Run the tests, on a real PostgreSQL, Chromium and Node
+test: .venv/.dev $(SDKS) $(EXAMPLES) ## Run the tests, on a real PostgreSQL, Temporal, Chromium and Node
 	$(BIN)/python -m tests.support.chromium
+	$(BIN)/python -m tests.support.temporal
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev ## Check style, types and the direction of imports

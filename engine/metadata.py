@@ -41,7 +41,7 @@ def read_updates(sent: str) -> list[Update]:
 
 def attach(run_id: str, attempt: tuple[str, int] | None, updates: list[Update]) -> None:
     """Updates go to the attempt, named by step key and number, if there is one and their scope is not the run."""
-    run, attempts = Run.objects.filter(id=run_id), Attempt.objects.filter(run=run_id)
+    run, attempts = Run.objects.filter(id=run_id), Attempt.objects.filter(run=run_id).exclude(kind=Attempt.Kind.SPAN)
     own = [update for update in updates if attempt and update.scope != "run"]
     changes = [(run, [update for update in updates if not attempt or update.scope == "run"])]
     if attempt:

@@ -1,11 +1,13 @@
 """One HTTP call: to an app, or for a gateway step."""
 
+import re
 import time
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import aiohttp
 import msgspec
+from ulid import ULID
 from yarl import URL
 
 from engine.catalog import EngineFunction
@@ -20,6 +22,8 @@ from engine.protocol.ids import as_uuid
 from engine.protocol.replies import Failure, Reply, read_reply
 from engine.protocol.signing import signature_headers
 from events import payloads
+
+_STEP_HASH = re.compile("[0-9a-f]{40}")
 
 
 class Clock(NamedTuple):
@@ -116,6 +120,13 @@ async def make_call(clients: Clients, call: Call) -> Answer:
     return call.answer(await _post(clients.apps, call.url, call), sent_at)
 
 
+def _traceparent(call: Call) -> str:
+    """The run is the trace. Where a step is asked for, the start of its key says where the spans belong."""
+    is_hashed = _STEP_HASH.fullmatch(call.step_key)
+    span_id = call.step_key[:16] if is_hashed else f"{call.generation % 2**64 or 1:016x}"
+    return f"00-{ULID.from_str(call.run_id).hex}-{span_id}-01"
+
+
 async def _post(http: aiohttp.ClientSession, url: URL, call: Call) -> Reply:
     try:
         # A little in the past: the Elixir SDK refuses a time that is ahead of its own clock.
@@ -123,6 +134,8 @@ async def _post(http: aiohttp.ClientSession, url: URL, call: Call) -> Reply:
         headers = signature_headers(call.body, call.signing_key, signed_at, as_sent)
     except (ValueError, OverflowError) as error:
         return Failure(Error.of("CannotSign", f"This run's data has no canonical form to sign: {error}."), False)
+    if call.function.dialect.reads_spans:
+        headers["traceparent"] = _traceparent(call)
     try:
         async with http.post(url, data=call.body, headers=headers, allow_redirects=False) as response:
             return read_reply(response.status, response.headers, await read_body(response))

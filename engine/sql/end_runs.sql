@@ -13,7 +13,7 @@ WITH ended AS (
             SELECT 1000 * date_part('epoch', sum(upper(busy) - lower(busy)))
             FROM unnest((
                 SELECT range_agg(tstzrange(started_at, ended_at))
-                FROM runs_attempt WHERE run_id = run.id AND duration_ms IS NOT NULL
+                FROM runs_attempt WHERE run_id = run.id AND duration_ms IS NOT NULL AND kind <> 'span'
             )) AS busy
         ), 0) END
     FROM json_to_recordset(%(endings)s::json) AS ending (

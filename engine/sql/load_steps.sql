@@ -4,5 +4,5 @@ SELECT run_id, environment_id, function_id, step_key, number, name, kind, status
        ended_at, duration_ms, wake_at, position, input, output, error, error_type, error_message, event_id,
        child_run_id, is_bare, follows
 FROM runs_attempt
-WHERE run_id = ANY(%(ids)s::text[]) AND latest AND coalesce(step_key = ANY(%(keys)s::text[]), true)
+WHERE run_id = ANY(%(ids)s::text[]) AND latest AND kind <> 'span' AND coalesce(step_key = ANY(%(keys)s::text[]), true)
 ORDER BY position

@@ -893,6 +893,14 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="attempt",
+            index=models.Index(
+                condition=models.Q(("parent_key__isnull", False)),
+                fields=["run", "parent_key"],
+                name="attempt_by_parent",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="attempt",
             index=models.Index(condition=models.Q(("event__isnull", False)), fields=["event"], name="attempt_by_event"),
         ),
         migrations.AddIndex(

@@ -40,10 +40,11 @@ _FACTS = {
         "SELECT 'errors', failed_at, function_id, error_group, NULL::smallint WHERE is_final",
     ),
 }
+_RETRACTING = "WHEN (current_setting('stepwell.retracting', true) = 'on')"
 _SIGNS = {"insert": {"NEW": 1}, "update": {"NEW": 1, "OLD": -1}, "delete": {"OLD": -1}}
 
 
-def _trigger(table: str, operation: str) -> migrations.RunSQL:
+def _trigger(table: str, operation: str, condition: str = "") -> migrations.RunSQL:
     columns, facts = _FACTS[table]
     signs = _SIGNS[operation]
     changed = " UNION ALL ".join(
@@ -65,7 +66,9 @@ def _trigger(table: str, operation: str) -> migrations.RunSQL:
         RETURN NULL;
     END $$
     """
-    trigger = f"CREATE TRIGGER {name} AFTER {operation} ON {table} REFERENCING {tables} EXECUTE FUNCTION {name}()"
+    trigger = (
+        f"CREATE TRIGGER {name} AFTER {operation} ON {table} REFERENCING {tables} {condition} EXECUTE FUNCTION {name}()"
+    )
     return migrations.RunSQL([function, trigger], f"DROP FUNCTION {name} CASCADE")
 
 
@@ -86,6 +89,8 @@ class Migration(migrations.Migration):
         *(_trigger(table, operation) for table in _FACTS for operation in ("insert", "update")),
         # An error group is something to act on, so it counts only the runs that are still there.
         _trigger("runs_failure", "delete"),
+        # Late spans can show that a run never was one. Only such a retraction is taken off the charts.
+        *(_trigger(table, "delete", _RETRACTING) for table in ("runs_run", "events_event")),
         # Every reader scans the deltas, so their dead rows must not gather. The rollups are updated in place.
         migrations.RunSQL(
             [

@@ -65,6 +65,7 @@ class Attempt(Execution):
     class Meta:
         indexes = [
             models.Index(fields=["function", "started_at"], name="attempt_by_function"),
+            models.Index(fields=["run", "parent_key"], name="attempt_by_parent", condition=Q(parent_key__isnull=False)),
             models.Index(fields=["event"], name="attempt_by_event", condition=Q(event__isnull=False)),
             models.Index(fields=["child_run"], name="attempt_by_child", condition=Q(child_run__isnull=False)),
         ]

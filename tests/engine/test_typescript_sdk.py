@@ -134,7 +134,8 @@ def test_step_fetch_gives_any_response_and_shows_no_header(ts, server):
 
 
 def test_the_ai_gateway_retries_a_provider_that_is_busy(ts):
-    answers = iter([(503, {"error": "busy"}), (200, {"content": [{"text": "hello"}]})])
+    reply = {"model": "small-2", "content": [{"text": "hello"}], "usage": {"input_tokens": 9, "output_tokens": 2}}
+    answers = iter([(503, {"error": "busy"}), (200, reply)])
     with Upstream(lambda _: next(answers)) as provider:
         ts.sync("""fn({}, async ({step, event}) => {
             const model = step.ai.models.anthropic({model: 'small', apiKey: 'hush', baseUrl: event.data.url});
@@ -145,6 +146,26 @@ def test_the_ai_gateway_retries_a_provider_that_is_busy(ts):
     assert (run["output"], steps(run)) == ("hello", [("ask", "completed", 2)])
     assert [request.headers["x-api-key"] for request in provider.requests] == ["hush"] * 2
     assert json.loads(provider.requests[0].body)["model"] == run["steps"][0]["input"]["body"]["model"] == "small"
+    assert (run["steps"][0]["attempts"][1]["model"], run["input_tokens"], run["output_tokens"]) == ("small-2", 9, 2)
+
+
+def test_the_usage_that_the_sdk_reads_from_spans_is_counted_once(ts4):
+    ts4.sync(
+        """const {trace, context} = require('@opentelemetry/api');
+        const {AsyncLocalStorageContextManager} = require('@opentelemetry/context-async-hooks');
+        context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
+        fn({}, ({step}) => step.run('ask', () => {
+            const attributes = {
+                'gen_ai.request.model': 'small', 'gen_ai.usage.input_tokens': 9, 'gen_ai.usage.output_tokens': 2,
+            };
+            for (const name of ['first', 'second']) trace.getTracer('model').startSpan(name, {attributes}).end();
+            return {usage: {input_tokens: 9, output_tokens: 2}};
+        }))""",
+        client="""(require('@opentelemetry/api').trace.setGlobalTracerProvider(
+            new (require('@opentelemetry/sdk-trace-base').BasicTracerProvider)()), {})""",
+    )
+    run = ts4.play("completed")
+    assert (run["steps"][0]["attempts"][0]["model"], run["input_tokens"], run["output_tokens"]) == ("small", 18, 4)
 
 
 def test_metadata_lands_on_its_step_or_run(ts4, server):
