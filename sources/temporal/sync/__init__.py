@@ -1,0 +1,1 @@
+"""Keeps the runs of each namespace up to date."""
