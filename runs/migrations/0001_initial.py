@@ -155,6 +155,7 @@ class Migration(migrations.Migration):
                 ),
                 ("query", models.TextField(default="")),
                 ("actor", models.TextField()),
+                ("sql", models.TextField(default="")),
                 ("reason", models.TextField(default="")),
                 ("from_failed_step", models.BooleanField(default=False)),
                 ("canary", models.IntegerField(null=True)),

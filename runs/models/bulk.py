@@ -27,6 +27,7 @@ class BulkAction(models.Model):
     state = models.TextField(choices=State, default=State.DRAFT)
     query = models.TextField(default="")  # the filters that chose the runs; empty if they were chosen one by one
     actor = models.TextField()
+    sql = models.TextField(default="")  # the Insights query whose result chose the runs, if one did
     reason = models.TextField(default="")
     from_failed_step = models.BooleanField(default=False)
     canary = models.IntegerField(null=True)  # how many must pass before the rest start
