@@ -50,6 +50,8 @@ def django_on(database_url: str, **options: str) -> Iterator[None]:
     from django.db import DatabaseError, connection
 
     django.setup()
+    from insights.queries import confinement
+
     try:
         with lock:
             _check_server(lock.info)
@@ -58,6 +60,7 @@ def django_on(database_url: str, **options: str) -> Iterator[None]:
                 call_command("migrate", verbosity=0, skip_checks=True)
             except DatabaseError as error:
                 raise click.ClickException(f"Cannot set up the database: {cause_of(error)}") from None
+            confinement.prepare()
         yield
     finally:
         connection.close()

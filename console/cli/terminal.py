@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from console.cli.options import option
-from console.cli.output import FORMATS, print_json, print_rows
+from console.cli.output import format_option, print_json, print_rows
 from console.cli.payloads import read_payload
 from console.cli.recovery import cancel, replay
 from console.cli.run_filters import as_query, filter_options
@@ -14,8 +13,6 @@ from console.cli.target import open_environment, target_options
 
 _RUN_COLUMNS = ("run_id", "status", "function_id", "queued_at", "duration_ms", "error_message")
 _STEP_COLUMNS = ("step_name", "kind", "status", "attempts", "duration_ms", "error_message")
-
-_format_option = option("--format", "output_format", type=click.Choice(FORMATS), default="table")
 
 
 @click.group(commands=[replay, cancel])
@@ -27,7 +24,7 @@ def runs() -> None:
 @filter_options
 @click.option("--sort", help="newest, oldest or slowest.")
 @click.option("--limit", type=click.IntRange(1, 100_000), default=50, show_default=True)
-@_format_option
+@format_option
 @target_options
 def list_runs(
     data_dir: Path | None, database_url: str | None, environment: str, limit: int, output_format: str, **chosen: Any
@@ -45,7 +42,7 @@ def list_runs(
 
 @runs.command()
 @click.argument("run_id")
-@_format_option
+@format_option
 @target_options
 def show(run_id: str, output_format: str, **target: Any) -> None:
     """One run and its steps."""

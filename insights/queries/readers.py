@@ -1,0 +1,115 @@
+"""A connection as one environment's role. Each query has a new one, so nothing carries over to the next."""
+
+import hashlib
+import os
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import psutil
+import psycopg
+from django.db import connection
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import TupleRow
+
+from access.models import Environment
+from db.errors import cause_of
+from insights.queries import confinement, limits
+from insights.queries.confinement import Installation
+from insights.queries.errors import Busy, Off
+from insights.queries.sql import sql
+
+Reader = psycopg.Connection[TupleRow]
+
+_SECONDS_IN_LINE = 2.0
+_SECONDS_OF_GRACE = 1.0
+_NICENESS = 10
+# A query cannot change these: it is one SELECT, and may not call set_config.
+_SETTINGS = """
+SET statement_timeout = {milliseconds}; SET default_transaction_read_only = on; SET search_path = insights;
+SET max_parallel_workers_per_gather = 0; SET jit = off; SET work_mem = '32MB'; SET join_collapse_limit = 12;
+SET from_collapse_limit = 12; SET client_min_messages = error; SET TimeZone = 'UTC'; SET DateStyle = 'ISO, MDY';
+SET IntervalStyle = postgres; SET extra_float_digits = 1; SET standard_conforming_strings = on; SET row_security = on
+"""
+
+
+@contextmanager
+def reader_for(environment: Environment, token: str, seconds: float) -> Iterator[Reader]:
+    installation = confinement.check(environment)
+    with _connect(installation, environment, token) as reader, _hang_up_after(reader, seconds + _SECONDS_OF_GRACE):
+        if installation.is_embedded:
+            _restrain(reader.info.backend_pid, installation.reader(environment))
+        reader.execute(_SETTINGS.format(milliseconds=round(seconds * 1000)))
+        yield reader
+
+
+def end_reader(environment: Environment, token: str) -> bool:
+    reader = confinement.load_installation().reader(environment)
+    return bool(token) and any(ended for (ended,) in sql.run("end_query", reader=reader, name=_label(token)))
+
+
+def _label(token: str) -> str:
+    return f"Stepwell Insights {hashlib.sha256(ascii(token).encode()).hexdigest()[:32]}"
+
+
+def _connect(installation: Installation, environment: Environment, token: str) -> Reader:
+    own = connection.connection.info
+    parameters = conninfo_to_dict(own.dsn) | {
+        "dbname": own.dbname,
+        "user": installation.reader(environment),
+        "password": installation.password(environment),
+        "application_name": _label(token),
+        "client_encoding": "UTF8",
+    }
+    deadline, is_admitted = time.monotonic() + _SECONDS_IN_LINE, False
+    while True:
+        try:
+            return psycopg.connect(psycopg.conninfo.make_conninfo(**parameters), autocommit=True)
+        except psycopg.OperationalError as error:
+            if "too many connections" in str(error):  # a refused connection comes with no code
+                if time.monotonic() > deadline:
+                    running = f"{limits.MAX_AT_ONCE} queries are already running in this environment."
+                    raise Busy(running, "Try again in a moment.") from None
+                time.sleep(0.2)
+            elif is_admitted:
+                cause = cause_of(error).rpartition("FATAL:")[2].strip()
+                advice = f"Let the members of {installation.role('readers')} log in with a password, in pg_hba.conf."
+                raise Off(f"Insights is off, because its role cannot connect: {cause}. {advice}") from None
+            else:
+                confinement.admit_reader(installation, environment)  # Stepwell's own password may have changed
+                is_admitted = True
+
+
+@contextmanager
+def _hang_up_after(reader: Reader, seconds: float) -> Iterator[None]:
+    """A few built-in functions do not stop for the time limit, and a network can go silent."""
+
+    def hang_up() -> None:
+        with suppress(OSError):
+            line.shutdown(socket.SHUT_RDWR)
+
+    with socket.socket(fileno=os.dup(reader.fileno())) as line:
+        timer = threading.Timer(seconds, hang_up)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+
+
+def _restrain(pid: int, role: str) -> None:
+    """PostgreSQL limits neither a query's memory nor its share of the processor, but on this machine the system can."""
+    with suppress(psutil.Error):
+        backend = psutil.Process(pid)
+        if role not in " ".join(backend.cmdline()).split():
+            return
+        backend.nice(_NICENESS)
+        if program := shutil.which("prlimit"):
+            # As the server's own user, because root in a container may not limit another user's process.
+            command = [program, f"--pid={pid}", f"--data={limits.MAX_MEMORY_MB << 20}"]
+            subprocess.run(command, user=backend.uids().real, group=backend.gids().real, capture_output=True)

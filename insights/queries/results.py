@@ -1,0 +1,45 @@
+"""What a query returned. Cells are PostgreSQL's own text, so no digit is lost and no type is out of range."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from insights.queries.limits import MAX_ROWS
+
+Kind = Literal["number", "boolean", "time", "json", "text"]
+
+
+class Cut(str):
+    """The start of a cell that was too long, ending in an ellipsis."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class Result:
+    columns: list[Column]
+    rows: list[list[str | None]]
+    more_rows: bool
+    cut_cells: int
+    duration_ms: float
+
+    @property
+    def truncated(self) -> bool:
+        return self.more_rows or self.cut_cells > 0
+
+    @property
+    def notice(self) -> str:
+        """What was left out, if anything was."""
+        sentences = []
+        if self.more_rows:
+            why = "" if len(self.rows) == MAX_ROWS else ", as the result is too large"
+            first = "row is" if len(self.rows) == 1 else f"{len(self.rows):,} rows are"
+            sentences.append(f"Truncated: only the first {first} included{why}.")
+        if self.cut_cells:
+            cells = "1 long cell was" if self.cut_cells == 1 else f"{self.cut_cells:,} long cells were"
+            sentences.append(f"{cells} cut short.")
+        return " ".join(sentences)

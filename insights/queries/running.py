@@ -1,0 +1,76 @@
+"""Running a user's query, and cancelling one."""
+
+import time
+from contextlib import closing
+from textwrap import shorten
+
+import psycopg
+from psycopg import errors
+
+from access.models import Environment
+from insights.queries import limits
+from insights.queries.errors import Cancelled, QueryError
+from insights.queries.readers import Reader, end_reader, reader_for
+from insights.queries.results import Cut, Result
+from insights.queries.statements import Statement, build_statement, check_text, position_of
+
+_LONGEST_MESSAGE = 500  # one can quote a whole cell
+_NARROW = "Narrow it by time or by function."
+_VIEWS = "A query can read events, function_runs, function_steps and step_attempts, and nothing else."
+
+
+def run_query(environment: Environment, sql: str, token: str = "", seconds: float = limits.MAX_SECONDS) -> Result:
+    """Raises `QueryError`. While it runs, any process can cancel it by `token`."""
+    check_text(sql)
+    seconds, offset, began = min(seconds, limits.MAX_SECONDS), 0, time.monotonic()
+    try:
+        with reader_for(environment, token, seconds) as reader:
+            began = time.monotonic()
+            statement = build_statement(reader, sql)
+            offset = statement.offset
+            return _fetch(reader, statement, began)
+    except psycopg.Error as error:
+        if time.monotonic() - began >= seconds and isinstance(error, psycopg.OperationalError):
+            raise QueryError(f"The query was stopped at the time limit of {seconds:g} seconds.", _NARROW) from None
+        raise _explain(error).at(sql, position_of(error, offset)) from None
+
+
+def cancel_query(environment: Environment, token: str) -> bool:
+    """False if no such query is running."""
+    return end_reader(environment, token)
+
+
+def _fetch(reader: Reader, statement: Statement, began: float) -> Result:
+    """Row by row, so that a result that is too large is never held whole."""
+    rows: list[list[str | None]] = []
+    longest, room, more_rows, cut_cells = statement.cell_characters, limits.MAX_RESULT_CHARACTERS, False, 0
+    with closing(reader.cursor().stream(statement.sql)) as stream:  # type: ignore[type-var]
+        for cells in stream:
+            size = sum(map(len, filter(None, cells)))
+            room -= size + len(cells)
+            if room < 0 or len(rows) == limits.MAX_ROWS:
+                more_rows = True
+                break
+            row = list(cells)
+            if size > longest:
+                row = [Cut(f"{cell[:longest]}…") if cell and len(cell) > longest else cell for cell in row]
+                cut_cells += sum(isinstance(cell, Cut) for cell in row)
+            rows.append(row)
+    return Result(statement.columns, rows, more_rows, cut_cells, 1000 * (time.monotonic() - began))
+
+
+def _explain(error: psycopg.Error) -> QueryError:
+    said = (error.diag.message_primary or str(error))[: 2 * _LONGEST_MESSAGE]
+    message = shorten(f"{said[:1].upper()}{said[1:]}.", _LONGEST_MESSAGE, placeholder="…")
+    match error:
+        case errors.AdminShutdown() | errors.QueryCanceled():
+            return Cancelled("The query was cancelled.")
+        case errors.SyntaxError() if error.diag.source_function == "exec_parse_message":
+            return QueryError("There are several statements here. Run one at a time.")
+        case errors.OutOfMemory():
+            return QueryError("The query needs more memory than it may use.", _NARROW)
+        case errors.ConfigurationLimitExceeded():
+            return QueryError(f"The query needs over {limits.MAX_TEMPORARY_FILES_MB:,} MB of temporary files.", _NARROW)
+        case errors.UndefinedTable() | errors.InsufficientPrivilege() if not error.diag.message_hint:
+            return QueryError(message, _VIEWS)
+    return QueryError(message, (error.diag.message_hint or "")[:_LONGEST_MESSAGE])
