@@ -13,8 +13,9 @@ from contextlib import contextmanager, suppress
 import psutil
 import psycopg
 from django.db import connection
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.conninfo import make_conninfo
 from psycopg.rows import TupleRow
+from psycopg.sql import SQL
 
 from access.models import Environment
 from db.errors import cause_of
@@ -32,18 +33,18 @@ _NICENESS = 10
 _SETTINGS = """
 SET statement_timeout = {milliseconds}; SET default_transaction_read_only = on; SET search_path = insights;
 SET max_parallel_workers_per_gather = 0; SET jit = off; SET work_mem = '32MB'; SET join_collapse_limit = 12;
-SET from_collapse_limit = 12; SET client_min_messages = error; SET TimeZone = 'UTC'; SET DateStyle = 'ISO, MDY';
+SET from_collapse_limit = 12; SET client_min_messages = error; SET TimeZone = {zone}; SET DateStyle = 'ISO, MDY';
 SET IntervalStyle = postgres; SET extra_float_digits = 1; SET standard_conforming_strings = on; SET row_security = on
 """
 
 
 @contextmanager
-def reader_for(environment: Environment, token: str, seconds: float) -> Iterator[Reader]:
+def reader_for(environment: Environment, token: str, time_zone: str, seconds: float) -> Iterator[Reader]:
     installation = confinement.check(environment)
     with _connect(installation, environment, token) as reader, _hang_up_after(reader, seconds + _SECONDS_OF_GRACE):
         if installation.is_embedded:
             _restrain(reader.info.backend_pid, installation.reader(environment))
-        reader.execute(_SETTINGS.format(milliseconds=round(seconds * 1000)))
+        reader.execute(SQL(_SETTINGS).format(milliseconds=round(seconds * 1000), zone=time_zone))
         yield reader
 
 
@@ -58,17 +59,18 @@ def _label(token: str) -> str:
 
 def _connect(installation: Installation, environment: Environment, token: str) -> Reader:
     own = connection.connection.info
-    parameters = conninfo_to_dict(own.dsn) | {
-        "dbname": own.dbname,
-        "user": installation.reader(environment),
-        "password": installation.password(environment),
-        "application_name": _label(token),
-        "client_encoding": "UTF8",
-    }
+    login = make_conninfo(
+        own.dsn,
+        dbname=own.dbname,
+        user=installation.reader(environment),
+        password=installation.password(environment),
+        application_name=_label(token),
+        client_encoding="UTF8",
+    )
     deadline, is_admitted = time.monotonic() + _SECONDS_IN_LINE, False
     while True:
         try:
-            return psycopg.connect(psycopg.conninfo.make_conninfo(**parameters), autocommit=True)
+            return psycopg.connect(login, autocommit=True)
         except psycopg.OperationalError as error:
             if "too many connections" in str(error):  # a refused connection comes with no code
                 if time.monotonic() > deadline:

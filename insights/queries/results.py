@@ -8,10 +8,6 @@ from insights.queries.limits import MAX_ROWS
 Kind = Literal["number", "boolean", "time", "json", "text"]
 
 
-class Cut(str):
-    """The start of a cell that was too long, ending in an ellipsis."""
-
-
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -24,12 +20,12 @@ class Result:
     columns: list[Column]
     rows: list[list[str | None]]
     more_rows: bool
-    cut_cells: int
+    cut: set[tuple[int, int]]  # the row and column of each cell that was too long, and now ends in an ellipsis
     duration_ms: float
 
     @property
     def truncated(self) -> bool:
-        return self.more_rows or self.cut_cells > 0
+        return self.more_rows or bool(self.cut)
 
     @property
     def notice(self) -> str:
@@ -39,7 +35,7 @@ class Result:
             why = "" if len(self.rows) == MAX_ROWS else ", as the result is too large"
             first = "row is" if len(self.rows) == 1 else f"{len(self.rows):,} rows are"
             sentences.append(f"Truncated: only the first {first} included{why}.")
-        if self.cut_cells:
-            cells = "1 long cell was" if self.cut_cells == 1 else f"{self.cut_cells:,} long cells were"
+        if self.cut:
+            cells = "1 long cell was" if len(self.cut) == 1 else f"{len(self.cut):,} long cells were"
             sentences.append(f"{cells} cut short.")
         return " ".join(sentences)

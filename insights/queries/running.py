@@ -11,7 +11,7 @@ from access.models import Environment
 from insights.queries import limits
 from insights.queries.errors import Cancelled, QueryError
 from insights.queries.readers import Reader, end_reader, reader_for
-from insights.queries.results import Cut, Result
+from insights.queries.results import Result
 from insights.queries.statements import Statement, build_statement, check_text, position_of
 
 _LONGEST_MESSAGE = 500  # one can quote a whole cell
@@ -19,12 +19,14 @@ _NARROW = "Narrow it by time or by function."
 _VIEWS = "A query can read events, function_runs, function_steps and step_attempts, and nothing else."
 
 
-def run_query(environment: Environment, sql: str, token: str = "", seconds: float = limits.MAX_SECONDS) -> Result:
+def run_query(
+    environment: Environment, sql: str, token: str = "", time_zone: str = "UTC", seconds: float = limits.MAX_SECONDS
+) -> Result:
     """Raises `QueryError`. While it runs, any process can cancel it by `token`."""
     check_text(sql)
     seconds, offset, began = min(seconds, limits.MAX_SECONDS), 0, time.monotonic()
     try:
-        with reader_for(environment, token, seconds) as reader:
+        with reader_for(environment, token, time_zone, seconds) as reader:
             began = time.monotonic()
             statement = build_statement(reader, sql)
             offset = statement.offset
@@ -43,7 +45,8 @@ def cancel_query(environment: Environment, token: str) -> bool:
 def _fetch(reader: Reader, statement: Statement, began: float) -> Result:
     """Row by row, so that a result that is too large is never held whole."""
     rows: list[list[str | None]] = []
-    longest, room, more_rows, cut_cells = statement.cell_characters, limits.MAX_RESULT_CHARACTERS, False, 0
+    cut: set[tuple[int, int]] = set()
+    longest, room, more_rows = statement.cell_characters, limits.MAX_RESULT_CHARACTERS, False
     with closing(reader.cursor().stream(statement.sql)) as stream:  # type: ignore[type-var]
         for cells in stream:
             size = sum(map(len, filter(None, cells)))
@@ -52,11 +55,12 @@ def _fetch(reader: Reader, statement: Statement, began: float) -> Result:
                 more_rows = True
                 break
             row = list(cells)
-            if size > longest:
-                row = [Cut(f"{cell[:longest]}…") if cell and len(cell) > longest else cell for cell in row]
-                cut_cells += sum(isinstance(cell, Cut) for cell in row)
+            for place, cell in enumerate(cells) if size > longest else ():
+                if cell and len(cell) > longest:
+                    row[place] = f"{cell[:longest]}…"
+                    cut.add((len(rows), place))
             rows.append(row)
-    return Result(statement.columns, rows, more_rows, cut_cells, 1000 * (time.monotonic() - began))
+    return Result(statement.columns, rows, more_rows, cut, 1000 * (time.monotonic() - began))
 
 
 def _explain(error: psycopg.Error) -> QueryError:

@@ -2,10 +2,11 @@
 
 import csv
 import io
+from collections.abc import Callable, Iterator
 
 import msgspec
 
-from insights.queries.results import Column, Cut, Result
+from insights.queries.results import Result
 from ui.sheets import as_sheet_text
 
 _NOT_FINITE = ("NaN", "Infinity", "-Infinity")
@@ -16,7 +17,7 @@ def as_csv(result: Result) -> str:
     output = io.StringIO()
     writer = csv.writer(output)
     writer.writerow(as_sheet_text(column.name) for column in result.columns)
-    writer.writerows(map(_for_sheet, result.columns, row) for row in result.rows)
+    writer.writerows(_rows(result, as_value=str, as_text=as_sheet_text))  # no JSON value is a formula
     return output.getvalue()
 
 
@@ -26,7 +27,7 @@ def as_json(result: Result) -> bytes:
         {
             "columns": [column.name for column in result.columns],
             "types": [column.type for column in result.columns],
-            "rows": [list(map(_for_json, result.columns, row)) for row in result.rows],
+            "rows": list(_rows(result, as_value=msgspec.Raw, as_text=str)),
             "truncated": result.truncated,
             "notice": result.notice or None,
             "duration_ms": round(result.duration_ms, 1),
@@ -34,16 +35,13 @@ def as_json(result: Result) -> bytes:
     )
 
 
-def _is_json(column: Column, cell: str) -> bool:
-    """Whether the text can stand as a JSON value. None that can is a formula."""
-    return column.kind in ("number", "boolean", "json") and not isinstance(cell, Cut) and cell not in _NOT_FINITE
+def _rows(result: Result, as_value: Callable[[str], object], as_text: Callable[[str], str]) -> Iterator[list[object]]:
+    """`as_value` is for the cells that are valid JSON as they stand."""
+    valued = {place for place, column in enumerate(result.columns) if column.kind in ("number", "boolean", "json")}
 
+    def write(number: int, place: int, cell: str) -> object:
+        is_value = place in valued and cell not in _NOT_FINITE and (number, place) not in result.cut
+        return as_value(cell) if is_value else as_text(cell)
 
-def _for_sheet(column: Column, cell: str | None) -> str | None:
-    return cell if cell is None or _is_json(column, cell) else as_sheet_text(cell)
-
-
-def _for_json(column: Column, cell: str | None) -> msgspec.Raw | str | None:
-    if cell is None:
-        return None
-    return msgspec.Raw(cell) if _is_json(column, cell) else str(cell)
+    for number, row in enumerate(result.rows):
+        yield [cell and write(number, place, cell) for place, cell in enumerate(row)]
