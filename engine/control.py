@@ -1,6 +1,7 @@
 """The engine's side of the control port."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.db.models import Q
 from django.db.models.functions import Now
@@ -15,12 +16,22 @@ from engine.protocol.wording import settings_in_words
 from engine.replays import start_replays
 from engine.sql import sql
 from events.actions import send_events
+from events.models import Event
 from events.parsing import read_payload
-from runs.control import Control, Refused, Replay, Target
+from runs.control import Control, Fact, Refused, Replay, Target, Wording
 from runs.models import Function, Run, Source, Status
 
 
 class EngineControl(Control):
+    wording = Wording(
+        cancel="No further step will start, nothing is retried, and onFailure does not run. "
+        "A step that is executing is not interrupted, but its result is ignored.",
+        rerun="A new run starts on your current code.",
+        edit="It goes in an event of the same name. No other function, wait or cancel rule sees that event.",
+        invoke="It starts whatever its triggers say. No other function starts.",
+        payload="A JSON object. Functions receive it as event.data.",
+    )
+
     def __init__(self) -> None:
         super().__init__(Source.ENGINE)
 
@@ -40,6 +51,9 @@ class EngineControl(Control):
 
     def describe(self, function: Function) -> list[tuple[str, str]]:
         return list(settings_in_words(read_function(function.config)))
+
+    def facts(self, run: Run) -> list[Fact]:
+        return []
 
     def why_held(self, run: Run) -> str | None:
         lanes = Lane.objects.filter(id__in=Job.objects.filter(run=run, lane__isnull=False).values("lane"))
@@ -61,6 +75,9 @@ class EngineControl(Control):
     def edit(self, run: Target, payload: str) -> str:
         return start_corrected(run, payload)
 
-    def invoke(self, function: Function, payload: str, origin: str, event_id: str) -> None:
+    def invoke(self, function: Function, payload: str, origin: str, request_id: str, settings: dict[str, Any]) -> str:
+        if Event.objects.filter(id=request_id).exists():
+            return request_id
         environment_id, data = function.app.environment_id, read_payload(payload)
-        send_events([invocation(environment_id, function.id, function.slug, data, origin, event_id=event_id)])
+        send_events([invocation(environment_id, function.id, function.slug, data, origin, event_id=request_id)])
+        return request_id

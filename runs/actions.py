@@ -1,33 +1,47 @@
 """What can be done to runs, any number at a time: one run is a queryset of one. `runs.audited` also says who did it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import TypeVar
 
 from django.db import transaction
 from django.db.models import Q
 
-from runs.control import Refused, Replay, Target, control_for
+from runs.control import Control, Refused, Replay, Rerun, Target, Unreachable, control_for
 from runs.ledger import chain
 from runs.models import OPEN_STATUSES, Function, Run, RunQuerySet, Status
-from runs.reruns import failed_step, load_step_states, steps_to_keep
+from runs.reruns import failed_step, load_step_states, rerun_from
 
 STILL_OPEN = "This run is still open. Cancel it or let it end first."
 JUST_REPLAYED = "This run was just replayed, or is being replayed."
 NO_FAILED_STEP = "This run completed, so it has no failed step to rerun from."
 
+Work = TypeVar("Work", Target, Replay, Rerun)
 
-@dataclass(frozen=True)
+
+@dataclass
 class Result:
     done: dict[str, str] = field(default_factory=dict)  # for each run acted on, the run to look at next
     skipped: dict[str, str] = field(default_factory=dict)  # for each other run, why, in words that name no run
+    unreachable: str | None = None  # why, if some were skipped because their source did not answer
+
+    def add(self, answers: Mapping[str, str | Refused]) -> None:
+        for run_id, answer in answers.items():
+            (self.skipped if isinstance(answer, Refused) else self.done)[run_id] = str(answer)
+            if isinstance(answer, Unreachable):
+                self.unreachable = str(answer)
 
     def only(self) -> str:
         """For an action on one run: the run to look at next, unless it was skipped."""
         for reason in self.skipped.values():
-            raise Refused(reason)
+            raise Unreachable(reason) if self.unreachable else Refused(reason)
         return next(iter(self.done.values()))
+
+
+def why_ended(status: str) -> str | None:
+    return None if status in OPEN_STATUSES else f"This run has already ended: it is {status}."
 
 
 def why_not_ended(run: Run | Target) -> str | None:
@@ -38,8 +52,12 @@ def why_not_replay(run: Run) -> str | None:
     return why_not_ended(run) or control_for(run.source).why_not("replay", run.function)
 
 
+def why_too_soon_to_rerun(run: Run | Target) -> str | None:
+    return None if control_for(run.source).reruns_open_runs else why_not_ended(run)
+
+
 def why_not_rerun(run: Run) -> str | None:
-    return why_not_ended(run) or control_for(run.source).why_not("rerun", run.function)
+    return why_too_soon_to_rerun(run) or control_for(run.source).why_not("rerun", run.function)
 
 
 def why_not_edit(run: Run) -> str | None:
@@ -47,7 +65,7 @@ def why_not_edit(run: Run) -> str | None:
 
 
 def why_not_cancel(run: Run) -> str | None:
-    return _why_ended(run.status) or control_for(run.source).why_not("cancel", run.function)
+    return why_ended(run.status) or control_for(run.source).why_not("cancel", run.function)
 
 
 def why_not_invoke(function: Function) -> str | None:
@@ -66,24 +84,21 @@ def replay_runs(runs: RunQuerySet, seen_at: datetime | None = None, from_failed_
 
     result, eligible = lock_for_replay(runs, "rerun" if from_failed_step else "replay", seen_at, why_not)
     if not from_failed_step:
-        return start_replays([Replay(run) for run in eligible], result)
-    states, replays = load_step_states([run.id for run in eligible]), []
-    for run in eligible:
-        steps = states[run.id]
-        kept = steps_to_keep(steps, failed_step(steps, run.failed_step_key))
-        replays.append(Replay(run, [step.step_key for step in kept]))
-    return start_replays(replays, result)
+        for control, replays in _by_source([Replay(run) for run in eligible]):
+            result.add(control.replay(replays))
+        return result
+    states = load_step_states([run.id for run in eligible])
+    wanted = [rerun_from(run, states[run.id], failed_step(states[run.id], run.failed_step_key)) for run in eligible]
+    for control, reruns in _by_source(wanted):
+        result.add(control.rerun(reruns))
+    return result
 
 
 @transaction.atomic
 def cancel_runs(runs: RunQuerySet, reason: str) -> Result:
-    result, eligible = _sort(_lock(runs), "cancel", lambda run: _why_ended(run.status))
-    by_source = defaultdict(list)
-    for run in eligible:
-        by_source[run.source].append(run)
-        result.done[run.id] = run.id
-    for source, group in by_source.items():
-        control_for(source).cancel(group, reason)
+    result, eligible = _sort(_lock(runs), "cancel", lambda run: why_ended(run.status))
+    for control, group in _by_source(eligible):
+        result.add({run.id: run.id for run in group} | dict(control.cancel(group, reason) or {}))
     return result
 
 
@@ -103,7 +118,8 @@ def lock_for_replay(
 
     result, wanted = _sort(locked, action, why_not)
     eligible: dict[str, Target] = {}
-    for run in reversed(wanted):
+    # By time, since only the engine's ids are in that order.
+    for run in sorted(wanted, key=lambda run: (run.queued_at, run.id), reverse=True):
         is_own_rival = run.status in OPEN_STATUSES  # an open replay may be edited
         if run.chain_id in eligible or rivals[run.chain_id] - ({run.id} if is_own_rival else set()):
             result.skipped[run.id] = JUST_REPLAYED
@@ -112,19 +128,11 @@ def lock_for_replay(
     return result, list(reversed(eligible.values()))
 
 
-def start_replays(replays: Sequence[Replay], result: Result) -> Result:
-    """For runs from `lock_for_replay`, whose result this completes."""
-    by_source = defaultdict(list)
-    for replay in replays:
-        by_source[replay.run.source].append(replay)
-    for source, group in by_source.items():
-        for run_id, replayed in control_for(source).replay(group).items():
-            (result.skipped if isinstance(replayed, Refused) else result.done)[run_id] = str(replayed)
-    return result
-
-
-def _why_ended(status: str) -> str | None:
-    return None if status in OPEN_STATUSES else f"This run has already ended: it is {status}."
+def _by_source(work: Sequence[Work]) -> Iterable[tuple[Control, list[Work]]]:
+    groups = defaultdict(list)
+    for one in work:
+        groups[control_for((one if isinstance(one, Target) else one.run).source)].append(one)
+    return groups.items()
 
 
 def _lock(runs: RunQuerySet) -> list[Target]:

@@ -1,9 +1,15 @@
 """The control port: what a source can do to its runs. Pages and actions ask it, and never look at the source."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from datetime import datetime
+from typing import Any, NamedTuple
 
+from django import forms
+from django.db import transaction
 from django.db.models import Q
+from django.http import QueryDict
 
 from access.models import Environment
 from runs.models import Function, Run, Source
@@ -11,6 +17,14 @@ from runs.models import Function, Run, Source
 
 class Refused(Exception):
     """An action that cannot be done, with the reason."""
+
+    status = 409
+
+
+class Unreachable(Refused):
+    """The source did not answer, so asking it about more runs is no use for now."""
+
+    status = 503
 
 
 class Target(NamedTuple):
@@ -24,6 +38,7 @@ class Target(NamedTuple):
     more_event_ids: list[str] | None
     original_id: str | None
     failed_step_key: str | None
+    queued_at: datetime
 
     @property
     def chain_id(self) -> str:
@@ -36,8 +51,57 @@ class Replay(NamedTuple):
     is_edited: bool = False
 
 
+class Rerun(NamedTuple):
+    run: Target
+    start_key: str | None  # of the step to start from; None to go on from wherever the run had got to
+    kept_steps: Sequence[str]  # as far as the saved steps show
+
+
+class Wording(NamedTuple):
+    """What each action does to this source's runs, for its confirmation."""
+
+    cancel: str = ""
+    rerun: str = ""
+    edit: str = ""
+    replace: str = "Cancel the original"
+    invoke: str = ""
+    payload: str = "A JSON object."
+
+
+class Fact(NamedTuple):
+    """A line in the head of a run's page."""
+
+    label: str
+    text: str = ""
+    is_id: bool = False  # so it can be copied
+    run: Run | None = None  # shown as a link, in place of the text
+
+
+class Action(NamedTuple):
+    """A source's own action on a run. `page` names a URL that takes the environment and the run's id."""
+
+    label: str
+    icon: str
+    page: str
+    why_not: str | None = None
+
+
+class Tab(NamedTuple):
+    """A source's own view of a run, beside its steps. `load` gives the template's context."""
+
+    name: str
+    label: str
+    template: str
+    load: Callable[[Run, QueryDict], dict[str, Any]]
+
+
 class Control:
     """A source that only reports its runs. One that can act on them overrides these and calls `register`."""
+
+    wording = Wording()
+    cancels_by_request = False  # so a run stays open until its own code acts
+    reruns_open_runs = False  # which ends them
+    most_at_once: int | None = None  # of its runs in one transaction of a bulk action
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -58,16 +122,43 @@ class Control:
         """The function's settings in words, each under a label."""
         return []
 
+    def cautions(self, function: Function) -> list[str]:
+        """What keeps the function's runs from going ahead now."""
+        return []
+
     def why_held(self, run: Run) -> str | None:
-        """What keeps this open run's due work from going ahead, if a limit does."""
+        """What keeps this open run's due work from going ahead, if anything does."""
+        return None
+
+    def facts(self, run: Run) -> list[Fact]:
+        """What the source itself says of the run."""
+        facts = [Fact("Source", self.source.label), Fact("Source's id", run.external_id or "", is_id=True)]
+        return [fact for fact in (*facts, Fact("Source's status", run.external_status or "")) if fact.text]
+
+    def actions(self, run: Run) -> list[Action]:
+        return []
+
+    def tabs(self, run: Run) -> list[Tab]:
+        return []
+
+    def invoke_settings(self, function: Function, data: Mapping[str, str] | None) -> forms.Form:
+        """What may be chosen beside the payload."""
+        return forms.Form(data)
+
+    def kept_by_rerun(self, run: Run, start_key: str | None) -> Collection[str] | None:
+        """The keys of the steps that would not run again, from a source that decides that for itself."""
         return None
 
     def replay(self, replays: Sequence[Replay]) -> dict[str, str | Refused]:
         """For each run, the new run's id or why there is none. Called in a transaction that has locked them."""
         raise NotImplementedError
 
-    def cancel(self, runs: Sequence[Target], reason: str) -> None:
-        """Called in a transaction that has locked the runs."""
+    def rerun(self, reruns: Sequence[Rerun]) -> dict[str, str | Refused]:
+        """As `replay`."""
+        return self.replay([Replay(rerun.run, rerun.kept_steps) for rerun in reruns])
+
+    def cancel(self, runs: Sequence[Target], reason: str) -> Mapping[str, Refused] | None:
+        """Returns those that it could not cancel, if any. Called in a transaction that has locked the runs."""
         raise NotImplementedError
 
     def heed_pause(self, function: Function) -> None:
@@ -78,9 +169,39 @@ class Control:
         """Replay the run with this JSON, and return the new run's id. Called as `replay` is."""
         raise NotImplementedError
 
-    def invoke(self, function: Function, payload: str, origin: str, event_id: str) -> None:
-        """Start the function with this JSON, by an event that has this id."""
+    def replace(self, run: Target, payload: str, reason: str) -> str:
+        """As `edit`, and end the run, which is open."""
+        self.cancel([run], reason)  # first, since it may have the singleton key that the new run needs
+        return self.edit(run, payload)
+
+    def invoke(self, function: Function, payload: str, origin: str, request_id: str, settings: dict[str, Any]) -> str:
+        """Start the function with this JSON, once for each `request_id`. Returns the id of its event."""
         raise NotImplementedError
+
+
+class _Rehearsed(BaseException):
+    pass
+
+
+_is_rehearsal = ContextVar("is_rehearsal", default=False)
+
+
+@contextmanager
+def rehearsal() -> Iterator[None]:
+    """An action inside is refused as it would really be, and changes nothing."""
+    token = _is_rehearsal.set(True)
+    try:
+        with suppress(_Rehearsed), transaction.atomic():
+            yield
+            transaction.set_rollback(True)
+    finally:
+        _is_rehearsal.reset(token)
+
+
+def end_rehearsal() -> None:
+    """A source calls this before anything that a rollback would not undo."""
+    if _is_rehearsal.get():
+        raise _Rehearsed
 
 
 _controls = {source.value: Control(source) for source in Source}

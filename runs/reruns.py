@@ -8,7 +8,7 @@ from django.db.models import F
 from django.db.models.functions import Coalesce, Left
 
 from db.arrays import AnyOf, text_array
-from runs.control import Refused
+from runs.control import Refused, Rerun, Target
 from runs.models import Attempt, Status
 
 
@@ -27,6 +27,7 @@ class StepState(NamedTuple):
 def load_step_states(run_ids: Collection[str]) -> dict[str, list[StepState]]:
     """For each run, its saved steps in order of completion and then the rest."""
     steps = Attempt.objects.filter(AnyOf(F("run"), text_array(run_ids)), latest=True).order_by("position")
+    steps = steps.exclude(kind=Attempt.Kind.SPAN)  # a span only tells what went on inside a step
     columns = "step_key", Left("name", 300), "kind", "status", "position", Coalesce("follows", "position", 0)
     states = defaultdict(list)
     for run_id, *step in steps.values_list("run", *columns, "error_message"):
@@ -46,6 +47,10 @@ def steps_to_keep(steps: Sequence[StepState], start: StepState | None) -> list[S
         and step.position is not None
         and (step.status == Status.COMPLETED or step.position < caught_before)
     ]
+
+
+def rerun_from(run: Target, steps: Sequence[StepState], start: StepState | None) -> Rerun:
+    return Rerun(run, start.step_key if start else None, [step.step_key for step in steps_to_keep(steps, start)])
 
 
 def find_step(steps: Sequence[StepState], wanted: str) -> StepState:

@@ -3,6 +3,7 @@
 import getpass
 import signal
 import sys
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -59,12 +60,11 @@ def _act(verb: str, run_ids: tuple[str, ...], dry_run: bool, yes: bool, **given:
     choices = {name: given.pop(name) for name in _START if name in given}
     single = {name: given.pop(name) for name in _SINGLE if name in given}
     with open_environment(**target) as environment:
-        from django.db import transaction
-
         from access.audit import Actor
         from runs.bulk import lifecycle
         from runs.bulk.forms import StartForm
         from runs.bulk.scope import runs_by_filter, runs_by_id
+        from runs.control import rehearsal
 
         form, query, keeps = StartForm(choices), as_query(given), choices.get("from_failed_step", False)
         form.check()
@@ -72,10 +72,9 @@ def _act(verb: str, run_ids: tuple[str, ...], dry_run: bool, yes: bool, **given:
             raise click.UsageError("Give either run ids or filters, not both.")
         actor = Actor(environment, f"Command line ({getpass.getuser()})", form.cleaned_data["reason"])
         if len(run_ids) == 1:
-            with transaction.atomic():
-                (run_id,) = run_ids
+            (run_id,) = run_ids
+            with rehearsal() if dry_run else nullcontext():
                 said = _replay_one(actor, run_id, keeps, **single) if verb == "replay" else _cancel_one(actor, run_id)
-                transaction.set_rollback(dry_run)
             click.echo(f"This would {verb} {run_id}. Nothing was changed." if dry_run else said)
             return
         if any(value not in (None, False) for value in single.values()):
@@ -95,9 +94,11 @@ def _act(verb: str, run_ids: tuple[str, ...], dry_run: bool, yes: bool, **given:
 
 def _cancel_one(actor: "Actor", run_id: str) -> str:
     from runs.audited import cancel_run
+    from runs.models import Run
 
     cancel_run(actor, run_id, "Cancelled from the command line.")
-    return f"Cancelled {run_id}."
+    is_cancelled = Run.objects.filter(id=run_id, status="cancelled").exists()
+    return f"Cancelled {run_id}." if is_cancelled else f"Requested the cancellation of {run_id}."
 
 
 def _replay_one(
@@ -155,7 +156,7 @@ def _see_through(actor: "Actor", action: "BulkAction") -> None:
             action = work.finish(action, report)
     except KeyboardInterrupt:
         action = lifecycle.stop(actor, action.id)
-    said = f"{action.done:,} {'replayed' if action.verb == 'replay' else 'cancelled'}, {action.skipped:,} skipped"
+    said = f"{action.done:,} {Report(action).done_label.lower()}, {action.skipped:,} skipped"
     if action.stop_reason:
         raise click.ClickException(
             f"{action.stop_reason} Bulk action {action.id}: {said}, {action.left:,} not reached."

@@ -24,11 +24,11 @@ from runs.pausing import pause_function
 router = Router(auth=OPERATOR)
 
 
-class _Body(msgspec.Struct, forbid_unknown_fields=True):
+class ActionBody(msgspec.Struct, forbid_unknown_fields=True):
     reason: Annotated[str, Meta(max_length=LONGEST_REASON)] = ""
 
 
-class _Replay(_Body):
+class _Replay(ActionBody):
     from_step: Annotated[str, Meta(min_length=1)] | None = None
     from_failed_step: bool = False
     payload: Raw = Raw()
@@ -36,11 +36,11 @@ class _Replay(_Body):
     seen_at: Annotated[datetime, Meta(tz=True)] | None = None
 
 
-class _Resume(_Body):
+class _Resume(ActionBody):
     held: Literal["run", "cancel"] = "run"
 
 
-Body = TypeVar("Body", bound=_Body)
+Body = TypeVar("Body", bound=ActionBody)
 
 
 @router.post(
@@ -54,7 +54,7 @@ def replay(request: ScopedRequest, run_id: str) -> object:
     The body may have one of `from_step` (a step's id or name), `from_failed_step` and `payload`; with the last,
     `cancel_original`; a `reason`; and `seen_at`, a time after which another's replay refuses this one.
     """
-    body, actor = _read(request, _Replay)
+    body, actor = read_body(request, _Replay)
     if sum(map(bool, (body.from_step, body.from_failed_step, body.payload))) > 1:
         raise HttpError(400, "Give only one of from_step, from_failed_step and payload.")
     if body.cancel_original and not body.payload:
@@ -73,7 +73,7 @@ def replay(request: ScopedRequest, run_id: str) -> object:
     "runs/{run_id}/cancel", response=schemas.RunDetailOut, openapi_extra=json_body({"reason": "A test order."})
 )
 def cancel(request: ScopedRequest, run_id: str) -> object:
-    audited.cancel_run(_read(request, _Body)[1], run_id, "Cancelled through the JSON API.")
+    audited.cancel_run(read_body(request, ActionBody)[1], run_id, "Cancelled through the JSON API.")
     return describe_run(request.environment, run_id)
 
 
@@ -81,9 +81,10 @@ def cancel(request: ScopedRequest, run_id: str) -> object:
     "functions/{path:function_id}/invoke", response=schemas.InvokedOut, openapi_extra=json_body({"order_id": 42})
 )
 def invoke(request: ScopedRequest, function_id: str, app: str = "") -> object:
-    """The body is the payload that the function receives as `event.data`."""
+    """The body is the payload. A source's own settings, such as `workflow_id` and `task_queue`, go in the query."""
     function, actor = named_function(request.environment, function_id, app), Actor(request.environment, JSON_API)
-    return {"event_id": audited.invoke_function(actor, function, payloads.to_text(request.body), Event.Origin.JSON_API)}
+    payload, settings = payloads.to_text(request.body), request.GET.dict()
+    return {"event_id": audited.invoke_function(actor, function, payload, Event.Origin.JSON_API, settings=settings)}
 
 
 @router.post(
@@ -94,19 +95,19 @@ def invoke(request: ScopedRequest, function_id: str, app: str = "") -> object:
 def pause(request: ScopedRequest, function_id: str, app: str = "") -> object:
     """Its runs that have not started wait as queued. One that is already paused is left as it is."""
     function = named_function(request.environment, function_id, app)
-    pause_function(_read(request, _Body)[1], function)
+    pause_function(read_body(request, ActionBody)[1], function)
     return SimpleNamespace(function=function, bulk_action_id=None)
 
 
 @router.post("functions/{path:function_id}/resume", response=schemas.PauseOut, openapi_extra=json_body({"held": "run"}))
 def resume(request: ScopedRequest, function_id: str, app: str = "") -> object:
     """`held` says what becomes of its queued runs: `run` or `cancel`. The body may also have a `reason`."""
-    function, (body, actor) = named_function(request.environment, function_id, app), _read(request, _Resume)
+    function, (body, actor) = named_function(request.environment, function_id, app), read_body(request, _Resume)
     clearing = resuming.resume(actor, function, cancel_held=body.held == "cancel")
     return SimpleNamespace(function=function, bulk_action_id=clearing and clearing.id)
 
 
-def _read(request: ScopedRequest, shape: type[Body]) -> tuple[Body, Actor]:
+def read_body(request: ScopedRequest, shape: type[Body]) -> tuple[Body, Actor]:
     is_empty = not request.body.strip() or (request.content_type == "multipart/form-data" and not request.POST)
     body = shape() if is_empty else payloads.decode(payloads.to_text(request.body), shape)
     return body, Actor(request.environment, JSON_API, payloads.storable(body.reason).strip())

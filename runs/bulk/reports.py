@@ -10,8 +10,9 @@ from django.utils import timezone
 from access.models import Environment
 from runs.bulk.pacing import is_canary
 from runs.bulk.sql import sql
+from runs.control import control_for, controls
 from runs.filters import RunFilter
-from runs.models import OPEN_STATUSES, BulkAction, BulkItem, Run, Status
+from runs.models import OPEN_STATUSES, BulkAction, BulkItem, Function, Run, Status
 from ui.filters import InvalidFilter
 from ui.formats import counted
 from ui.paging import PAGE_SIZE, Page, keyset_page, read_cursor, write_cursor
@@ -68,7 +69,7 @@ class Report:
             return None
         if filters.form.cleaned_data["last"]:
             since -= timezone.now() - self.action.created_at
-        if not (older := self.action.items.filter(skip_reason=None, run__queued_at__lt=since).count()):
+        if not (older := self._eligible.filter(run__queued_at__lt=since).count()):
             return None
         return (
             f"{older:,} of these {'was' if older == 1 else 'were'} queued outside the time range, which keeps open "
@@ -81,8 +82,14 @@ class Report:
 
     @cached_property
     def samples(self) -> list[Run]:
-        ids = self.action.items.filter(skip_reason=None).order_by("-run_id").values_list("run", flat=True)[:_SAMPLES]
-        return list(Run.objects.filter(id__in=list(ids)).for_table().order_by("-id"))
+        ids = self._eligible.order_by("-run__queued_at").values_list("run", flat=True)[:_SAMPLES]
+        return list(Run.objects.filter(id__in=list(ids)).for_table().order_by("-queued_at"))
+
+    @cached_property
+    def cancel_effects(self) -> list[str]:
+        """What cancelling does, for each source that has runs here."""
+        sources = self._eligible.values_list("run__source", flat=True).order_by("run__source").distinct()
+        return [control_for(source).wording.cancel for source in sources]
 
     @cached_property
     def replays(self) -> dict[str, int]:
@@ -96,14 +103,29 @@ class Report:
     def tabs(self) -> list[tuple[str, str, int]]:
         """Each value of `result` that has runs, with its label and their number."""
         action, labels = self.action, {"completed": "Completed", "failed": "Failed", "open": "In progress"}
-        tabs = [("done", "Replayed" if action.verb == BulkAction.Verb.REPLAY else "Cancelled", action.done)]
+        tabs = [("done", self.done_label, action.done)]
         tabs += [(state, labels.get(state, "Cancelled"), runs) for state, runs in self.replays.items()]
         tabs += [("skipped", "Skipped", action.skipped), ("waiting", "Not reached", action.left)]
         return [("", "All", action.total), *(tab for tab in tabs if tab[2])]
 
+    @cached_property
+    def done_label(self) -> str:
+        """Where cancelling is a request, a run may stay open, or end in another way."""
+        if self.action.verb == BulkAction.Verb.REPLAY:
+            return "Replayed"
+        return "Asked to cancel" if self._asked.exclude(run__status=Status.CANCELLED).exists() else "Cancelled"
+
     @property
     def may_change(self) -> bool:
+        if self.action.verb == BulkAction.Verb.CANCEL:
+            return self.action.is_running or self._asked.filter(run__status__in=OPEN_STATUSES).exists()
         return self.action.is_running or bool(self.replays["open"])
+
+    @property
+    def _asked(self) -> QuerySet[BulkItem]:
+        sources = [control.source for control in controls() if control.cancels_by_request]
+        functions = Function.objects.of(self.action.environment).filter(app__source__in=sources)
+        return self._items("done").filter(run__function__in=list(functions.values_list("id", flat=True)))
 
     @cached_property
     def waiting_for(self) -> str | None:
@@ -129,6 +151,10 @@ class Report:
             is_done = item.run_id <= self.action.reached
             vars(item)["result"] = "skipped" if item.skip_reason else "done" if is_done else "waiting"
         return Page(found[:size], write_cursor((found[size - 1].run_id,)) if len(found) > size else None)
+
+    @property
+    def _eligible(self) -> QuerySet[BulkItem]:
+        return self.action.items.filter(skip_reason=None)
 
     def _is_draft_to(self, verb: str) -> bool:
         return self.action.verb == verb and self.action.state == BulkAction.State.DRAFT

@@ -1,6 +1,7 @@
 """Works through a bulk action. A chunk and the record of it are one transaction, under the action's lock.
 
-So whoever dies, and however many work at once, no run is acted on twice and none is missed.
+So whoever dies, and however many work at once, no run is acted on twice and none is missed. A source that acts outside
+the transaction must know a request that it has had before.
 """
 
 import logging
@@ -19,6 +20,7 @@ from runs.actions import Result, cancel_runs, replay_runs
 from runs.bulk import lifecycle, pacing
 from runs.bulk.eligibility import dealt_with
 from runs.bulk.sql import sql
+from runs.control import control_for
 from runs.models import BulkAction, Run
 from runs.pausing import resume_function
 
@@ -61,10 +63,14 @@ def _advance(action_id: str) -> tuple[BulkAction, float]:
         return _stop_itself(action, why), 0
 
     allowed = pacing.allowance(action, verdicts["unsettled"], now)
+    result = Result()
     if ids := _next_ids(action, allowed.runs):
-        started = _act(action, ids)
-        action.paced_until = pacing.paced_until(action, started, now)
+        result = _act(action, _few_enough(ids))
+        action.paced_until = pacing.paced_until(action, len(result.done), now)
     action.touched_at = Now()
+    if result.unreachable:
+        action.save()
+        return _stop_itself(action, result.unreachable), 0
     if action.left:
         action.save()
         return action, allowed.wait_seconds
@@ -84,7 +90,13 @@ def _next_ids(action: BulkAction, most: int) -> list[str]:
     return []
 
 
-def _act(action: BulkAction, ids: list[str]) -> int:
+def _few_enough(ids: list[str]) -> list[str]:
+    """A source that is asked over the network would keep a whole chunk's locks for too long."""
+    sources = Run.objects.among(ids).values_list("source", flat=True).distinct()
+    return ids[: min((control_for(source).most_at_once or len(ids) for source in sources), default=len(ids))]
+
+
+def _act(action: BulkAction, ids: list[str]) -> Result:
     is_replay = action.verb == BulkAction.Verb.REPLAY
     if is_replay:
         result = _replay(action, ids)
@@ -98,7 +110,7 @@ def _act(action: BulkAction, ids: list[str]) -> int:
     if rows:
         sql.run("save_items", action=action.id, items=as_json(rows))
     action.done, action.skipped, action.reached = action.done + len(result.done), action.skipped + len(skipped), ids[-1]
-    return len(result.done)
+    return result
 
 
 def _replay(action: BulkAction, ids: list[str]) -> Result:
@@ -107,7 +119,8 @@ def _replay(action: BulkAction, ids: list[str]) -> Result:
     settled = {run_id: reason for run_id, reason in Run.objects.among(ids).values_list("id", dealt_with()) if reason}
     runs = Run.objects.among([run_id for run_id in ids if run_id not in settled])
     result = replay_runs(runs, action.created_at, action.from_failed_step)
-    return Result(result.done, result.skipped | settled)
+    result.skipped |= settled
+    return result
 
 
 def _stop_itself(action: BulkAction, why: str) -> BulkAction:

@@ -15,12 +15,14 @@ from events.models import Event
 from events.store import EventRefused
 from runs.actions import why_not_invoke
 from runs.audited import invoke_function
-from runs.control import Refused, control_for
+from runs.control import Refused, Unreachable, control_for
 from runs.effects import with_runs
 from runs.lookups import get_function
 from runs.pages.acting import actor_of
 from ui.paging import PAGE_SIZE
 from ui.responses import json_download
+
+_REQUEST_ID = forms.RegexField(f"^{ID_PATTERN}$", required=False, strip=True)
 
 
 @requires_role(Role.VIEWER)
@@ -39,17 +41,21 @@ def configuration(request: ScopedRequest, function_id: int) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def invoke(request: ScopedRequest, function_id: int) -> HttpResponse:
     function = get_function(request.environment, function_id)
-    payload, error = request.POST.get("payload"), None
+    payload, error, status = request.POST.get("payload"), None, 200
+    control = control_for(function.app.source)
+    context = {"function": function, "why_not": why_not_invoke(function), "wording": control.wording}
+    context["settings"] = control.invoke_settings(function, request.POST.dict() or None)
+    # The form names its request, so that sending it twice starts one run.
+    request_id = _REQUEST_ID.clean(request.POST.get("event_id")) or new_id()
     if request.method == "POST":
-        # The form names its event, so that sending it twice starts one run.
-        event_id = forms.RegexField(f"^{ID_PATTERN}$", required=False, strip=True).clean(request.POST.get("event_id"))
         try:
-            event_id = invoke_function(actor_of(request), function, payload or "", Event.Origin.CONSOLE, event_id)
+            actor, settings = actor_of(request), request.POST.dict()
+            event_id = invoke_function(actor, function, payload or "", Event.Origin.CONSOLE, request_id, settings)
             return redirect(reverse("event", args=[request.environment.name, event_id], query={"follow": 1}))
         except (EventRefused, Refused) as refusal:
-            error = str(refusal)
-    context = {"function": function, "payload": payload or "{}", "error": error, "why_not": why_not_invoke(function)}
-    return render(request, "functions/invoke.html", {**context, "event_id": new_id()}, status=400 if error else 200)
+            error, status = str(refusal), refusal.status if isinstance(refusal, Unreachable) else 400
+    typed = {"payload": payload or "{}", "error": error, "event_id": request_id}
+    return render(request, "functions/invoke.html", context | typed, status=status)
 
 
 @requires_role(Role.VIEWER)

@@ -42,6 +42,10 @@ class Pane:
         return self.step.latest.step_key if self.step else ""
 
     @property
+    def is_span(self) -> bool:
+        return self.step is not None and self.step.latest.kind == Attempt.Kind.SPAN
+
+    @property
     def number(self) -> int:
         return self.chosen.number if self.chosen else 0
 
@@ -66,6 +70,8 @@ class Pane:
         """A tab that has gone, as Error does when a retry succeeds, gives way to the usual one."""
         if self.asked_tab in self.tabs:
             return self.asked_tab
+        if self.is_span and "error" not in self.tabs and not self.subject.output and "metadata" in self.tabs:
+            return "metadata"
         return "input" if self.subject.is_open and "error" not in self.tabs else self.tabs[0]
 
     @property

@@ -3,7 +3,8 @@
 from typing import Any
 
 from django.core.exceptions import BadRequest
-from django.http import HttpResponse
+from django.db.models import Count, Q
+from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
@@ -15,9 +16,9 @@ from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from events.models import Event
 from runs.actions import why_not_cancel, why_not_edit, why_not_replay
-from runs.control import Refused, control_for
+from runs.control import Refused, Tab, control_for
 from runs.lookups import one_run
-from runs.models import Run, RunQuerySet
+from runs.models import Attempt, Run, RunQuerySet, Status
 from runs.pages.pane import BadSelection, Pane, select_pane
 from runs.pages.trace import trace_context
 from runs.steps import snapshot
@@ -25,7 +26,7 @@ from runs.why import why_open
 from ui.fragments import wants_fragment
 from ui.responses import json_download
 
-_RELATIVES_SHOWN = 3
+_RELATIVES_SHOWN = _MODELS_SHOWN = 3
 
 
 @requires_role(Role.VIEWER)
@@ -52,7 +53,7 @@ def run_page(request: ScopedRequest, run_id: str) -> HttpResponse:
 @snapshot()
 def show_refusal(request: ScopedRequest, run_id: str, refusal: Refused) -> HttpResponse:
     context = _describe(request, _select(request, run_id))
-    return render(request, "runs/detail.html", {**context, "refusal": refusal}, status=409)
+    return render(request, "runs/detail.html", {**context, "refusal": refusal}, status=refusal.status)
 
 
 def _download(pane: Pane, part: str) -> HttpResponse:
@@ -64,7 +65,8 @@ def _select(request: ScopedRequest, run_id: str) -> dict[str, Any]:
     run = one_run(request.environment, run_id).for_table().get()
     context = {"run": run, "now": timezone.now(), "run_url": reverse("run", args=[request.environment.name, run.id])}
     # Whether or not it has ended: the pane is not drawn again when it does.
-    context["why_not_rerun"] = control_for(run.source).why_not("rerun", run.function)
+    context["control"] = control = control_for(run.source)
+    context["why_not_rerun"] = control.why_not("rerun", run.function)
     try:
         return {**context, "pane": select_pane(run, request.GET)}
     except BadSelection as problem:
@@ -72,9 +74,17 @@ def _select(request: ScopedRequest, run_id: str) -> dict[str, Any]:
 
 
 def _describe(request: ScopedRequest, context: dict[str, Any]) -> dict[str, Any]:
-    run, pane = context["run"], context["pane"]
+    run, pane, control = context["run"], context["pane"], context["control"]
+    tabs = control.tabs(run)
+    tab = _chosen_tab(tabs, request.GET.get("view"))
     return {
         **context,
+        **(tab.load(run, request.GET) if tab else {}),
+        **_count_steps(run),
+        "tabs": tabs,
+        "source_tab": tab,
+        "facts": control.facts(run),
+        "actions": control.actions(run),
         **trace_context(run, request.GET, (pane.step_key, pane.number) if pane else ("", 0), context["now"]),
         "event": Event.objects.for_table().filter(id=run.event_id).first(),
         "parent": Run.objects.for_table().filter(id=run.parent_id).first(),
@@ -84,6 +94,25 @@ def _describe(request: ScopedRequest, context: dict[str, Any]) -> dict[str, Any]
         "why_not_replay": why_not_replay(run),
         "why_not_edit": why_not_edit(run),
         "why_not_cancel": why_not_cancel(run),
+    }
+
+
+def _chosen_tab(tabs: list[Tab], name: str | None) -> Tab | None:
+    tab = next((tab for tab in tabs if tab.name == name), None)
+    if name and not tab:
+        raise Http404(f'This run has no view named "{name[:50]}".')
+    return tab
+
+
+def _count_steps(run: Run) -> dict[str, Any]:
+    is_failed_span = Q(kind=Attempt.Kind.SPAN, status=Status.FAILED, latest=True)
+    telling = run.attempts.filter(is_failed_span | Q(model__isnull=False))
+    rows = list(telling.values_list("model").annotate(failed=Count("run", filter=is_failed_span)).order_by("model"))
+    models = [model for model, _ in rows if model]
+    return {
+        "failed_spans": sum(failed for _, failed in rows),
+        "models": models[:_MODELS_SHOWN],
+        "more_models": len(models[_MODELS_SHOWN:]),
     }
 
 

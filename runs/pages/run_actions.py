@@ -12,7 +12,7 @@ from access.rules import ScopedRequest, requires_role
 from events.store import EventRefused
 from runs import audited
 from runs.actions import why_not_edit, why_not_rerun
-from runs.control import Refused
+from runs.control import Refused, control_for
 from runs.inputs import event_payloads
 from runs.lookups import one_run
 from runs.models import Attempt
@@ -50,6 +50,7 @@ def cancel(request: ScopedRequest, run_id: str) -> HttpResponse:
 def edit(request: ScopedRequest, run_id: str) -> HttpResponse:
     run = one_run(request.environment, run_id).for_table().get()
     context = {"run": run, "why_not": why_not_edit(run), "batch_size": run.more_event_ids and len(run.event_ids)}
+    context["wording"] = control_for(run.source).wording
     if request.method == "GET":
         form = {"payload": event_payloads(run) or "", "seen_at": timezone.now(), "cancel_original": True}
         return render(request, "runs/edit.html", context | form)
@@ -59,9 +60,9 @@ def edit(request: ScopedRequest, run_id: str) -> HttpResponse:
     try:
         new_run_id = audited.edit_and_run_again(actor, run_id, payload, seen_at, cancel_original)
     except (EventRefused, Refused) as refusal:
-        field, status = ("refusal", 409) if isinstance(refusal, Refused) else ("error", 400)
+        field = "refusal" if isinstance(refusal, Refused) else "error"
         typed = {"payload": payload, "reason": actor.reason, "seen_at": seen_at, "cancel_original": cancel_original}
-        return render(request, "runs/edit.html", {**context, **typed, field: refusal}, status=status)
+        return render(request, "runs/edit.html", {**context, **typed, field: refusal}, status=refusal.status)
     return redirect("run", request.environment.name, new_run_id)
 
 
@@ -74,13 +75,16 @@ def _act(request: ScopedRequest, run_id: str, action: Callable[[], str | None]) 
 
 def _confirm_rerun(request: ScopedRequest, run_id: str, step: str | None) -> HttpResponse:
     run = one_run(request.environment, run_id).for_table().get()
-    steps = load_step_states([run_id])[run_id]
+    steps, control = load_step_states([run_id])[run_id], control_for(run.source)
     try:
+        if reason := why_not_rerun(run):
+            raise Refused(reason)
         start = find_step(steps, step) if step else failed_step(steps, run.failed_step_key)
+        decided = control.kept_by_rerun(run, start.step_key if start else None)
     except Refused as refusal:
         return render(request, "runs/_rerun.html", {"why_not": refusal})
-    kept = steps_to_keep(steps, start)
+    kept = steps_to_keep(steps, start) if decided is None else [one for one in steps if one.step_key in decided]
     keys = {one.step_key for one in kept}
     again = [one for one in steps if one.step_key not in keys and one.kind != Attempt.Kind.FUNCTION]
-    context = {"run": run, "step": step, "start": start, "kept": kept, "again": again, "why_not": why_not_rerun(run)}
+    context = {"run": run, "step": step, "start": start, "kept": kept, "again": again, "wording": control.wording}
     return render(request, "runs/_rerun.html", context)

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 from django.utils.html import strip_tags
 
-from runs.models import Attempt
+from runs.models import App, Attempt, Run
 from tests.support.engine import errored, planned, ran, sleep, wait
 from tests.support.history import add_function, add_run, add_step
 
@@ -142,3 +142,22 @@ def test_the_page_costs_the_same_queries_however_many_steps(get, run, django_ass
     Attempt.objects.bulk_create(Attempt(step_key=n, name=n, kind="wait", **usual) for n in range(200))
     with django_assert_max_num_queries(18):
         assert get(run.id).text.count("Waited for the event") == 200
+
+
+def test_a_trace_shows_its_source_its_failed_spans_and_its_usage_and_offers_no_action(get, client, environment):
+    function = add_function(environment)
+    App.objects.update(source="otlp")
+    run = add_run(function)
+    Run.objects.update(source="otlp", external_id="4bf92f35", external_status="OK", input_tokens=1200, output_tokens=34)
+    add_step(run, "ask", kind="span", model="small-1", attributes={"otel.kind": "client"})
+    add_step(run, "fetch", kind="span", status="failed")
+
+    page = get(run.id, step="ask")
+    assert "Failed spans 1 Model small-1 Tokens 1,200 in, 34 out Source OpenTelemetry" in words(page)
+    assert "Source's id 4bf92f35 Source's status OK" in words(page)
+    assert "otel.kind" in words(page)
+    assert "Rerun from this step" not in words(page)
+    disabled = r'disabled title="Stepwell cannot (\w+) work that comes from OpenTelemetry'
+    assert re.findall(disabled, page.text) == ["edit", "replay"]
+    assert re.findall(disabled, client.get(f"/env/dev/functions/{function.id}/runs/").text) == ["pause", "invoke"]
+    assert get(run.id, view="history").status_code == 404

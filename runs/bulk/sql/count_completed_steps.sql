@@ -17,7 +17,7 @@ LATERAL (
         FROM (SELECT run.chain AS id UNION ALL SELECT id FROM runs_run WHERE original_id = run.chain) AS member,
         LATERAL (
             SELECT run_id, step_key, name, status, follows, position FROM runs_attempt
-            WHERE run_id = member.id AND kind IN ('run', 'invoke', 'fetch', 'ai')
+            WHERE run_id = member.id AND kind IN ('run', 'invoke', 'fetch', 'ai', 'activity', 'local_activity', 'nexus', 'signal_sent')
               -- An invoked run goes on after its parent has stopped waiting for it.
               AND 'completed' IN (status, (SELECT status FROM runs_run WHERE id = child_run_id))
             OFFSET 0
