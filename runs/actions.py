@@ -124,7 +124,7 @@ def lock_for_replay(
         if run.chain_id in eligible or rivals[run.chain_id] - ({run.id} if is_own_rival else set()):
             result.skipped[run.id] = JUST_REPLAYED
         else:
-            eligible[run.chain_id] = run
+            eligible[run.chain_id] = run._replace(seen_at=seen_at)
     return result, list(reversed(eligible.values()))
 
 
@@ -137,7 +137,7 @@ def _by_source(work: Sequence[Work]) -> Iterable[tuple[Control, list[Work]]]:
 
 def _lock(runs: RunQuerySet) -> list[Target]:
     locking = runs.order_by("id").select_for_update(of=["self"], no_key=True)
-    return list(map(Target._make, locking.values_list(*Target._fields)))
+    return [Target(*row) for row in locking.values_list(*(name for name in Target._fields if name != "seen_at"))]
 
 
 def _sort(runs: list[Target], action: str, why_not: Callable[[Target], str | None]) -> tuple[Result, list[Target]]:

@@ -39,6 +39,7 @@ class Target(NamedTuple):
     original_id: str | None
     failed_step_key: str | None
     queued_at: datetime
+    seen_at: datetime | None = None  # when whoever wants it replayed last looked
 
     @property
     def chain_id(self) -> str:

@@ -43,8 +43,8 @@ def invoke(request: ScopedRequest, function_id: int) -> HttpResponse:
     function = get_function(request.environment, function_id)
     payload, error, status = request.POST.get("payload"), None, 200
     control = control_for(function.app.source)
-    context = {"function": function, "why_not": why_not_invoke(function), "wording": control.wording}
-    context["settings"] = control.invoke_settings(function, request.POST.dict() or None)
+    form = control.invoke_settings(function, request.POST.dict() or None)
+    context = {"function": function, "why_not": why_not_invoke(function), "wording": control.wording, "settings": form}
     # The form names its request, so that sending it twice starts one run.
     request_id = _REQUEST_ID.clean(request.POST.get("event_id")) or new_id()
     if request.method == "POST":

@@ -49,8 +49,8 @@ def cancel(request: ScopedRequest, run_id: str) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def edit(request: ScopedRequest, run_id: str) -> HttpResponse:
     run = one_run(request.environment, run_id).for_table().get()
-    context = {"run": run, "why_not": why_not_edit(run), "batch_size": run.more_event_ids and len(run.event_ids)}
-    context["wording"] = control_for(run.source).wording
+    batch_size, wording = run.more_event_ids and len(run.event_ids), control_for(run.source).wording
+    context = {"run": run, "why_not": why_not_edit(run), "batch_size": batch_size, "wording": wording}
     if request.method == "GET":
         form = {"payload": event_payloads(run) or "", "seen_at": timezone.now(), "cancel_original": True}
         return render(request, "runs/edit.html", context | form)
