@@ -1,0 +1,1 @@
+"""Spans, from OTLP and from Jaeger, and the runs that they make."""

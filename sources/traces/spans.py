@@ -1,0 +1,108 @@
+"""A span, whichever format it came in."""
+
+import json
+import math
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import msgspec
+
+from events import payloads
+from sources.problems import Problem
+
+Attributes = dict[str, Any]
+
+RESOURCE = "otel.resource"
+SERVICE = "service.name"
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_END_OF_TIME = 2**63  # nanoseconds, in the year 2262
+
+
+class Origin(msgspec.Struct, frozen=True):
+    """What many spans share, as JSON that is written once."""
+
+    resource: msgspec.Raw
+    scope: str  # the instrumenting library's name, and its version
+
+    @classmethod
+    def of(cls, resource: Attributes, scope_name: str = "", scope_version: str = "") -> "Origin":
+        return cls(as_jsonb(resource), f"{scope_name} {scope_version}".strip())
+
+
+class SpanEvent(msgspec.Struct, gc=False):
+    name: str
+    time_ns: int
+    attributes: Attributes
+
+
+class Link(msgspec.Struct, gc=False):
+    trace_id: str
+    span_id: str
+    attributes: Attributes
+
+
+class Span(msgspec.Struct, gc=False):
+    trace_id: str
+    span_id: str
+    parent_id: str | None
+    name: str
+    kind: str | None
+    start_ns: int
+    end_ns: int
+    is_error: bool
+    status_message: str
+    attributes: Attributes
+    events: list[SpanEvent]
+    links: list[Link]
+    origin: Origin
+
+    def __post_init__(self) -> None:
+        for what, value in (("trace", self.trace_id), ("span", self.span_id)):
+            if not value.strip("0"):
+                raise Problem(f"The span {self.name[:100]!r} has no {what} id.")
+        if not (0 <= self.start_ns < _END_OF_TIME and self.end_ns < _END_OF_TIME):
+            raise Problem(f"The times of span {self.span_id} are not between the years 1970 and 2262.")
+        if self.end_ns < self.start_ns:  # as when a clock is set back
+            self.end_ns = self.start_ns
+        if self.parent_id == self.span_id or not (self.parent_id or "").strip("0"):
+            self.parent_id = None
+
+    def stored_attributes(self) -> msgspec.Raw:
+        """Its own under their own names, and beside them all that no column holds."""
+        rest: Attributes = {RESOURCE: self.origin.resource}
+        if self.origin.scope:
+            rest["otel.scope"] = self.origin.scope
+        if self.kind:
+            rest["otel.kind"] = self.kind
+        if self.events:
+            rest["otel.events"] = [
+                {"name": event.name, "time": moment(event.time_ns % _END_OF_TIME), "attributes": event.attributes}
+                for event in self.events
+            ]
+        if self.links:
+            rest["otel.links"] = self.links
+        return as_jsonb(self.attributes | rest)
+
+
+def moment(nanoseconds: int) -> datetime:
+    return _EPOCH + timedelta(0, 0, nanoseconds // 1000)
+
+
+def number(value: float) -> float | str:
+    """JSON has no NaN or infinity, so these are spelt as OTLP spells them."""
+    return value if math.isfinite(value) else json.dumps(value)
+
+
+def as_jsonb(value: object) -> msgspec.Raw:
+    try:
+        text = msgspec.json.encode(value)
+    except UnicodeEncodeError:  # half an emoji
+        return msgspec.Raw(payloads.queryable(json.dumps(value, default=_plain)))
+    return msgspec.Raw(payloads.queryable(text.decode()) if b"\\u0000" in text else text)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, msgspec.Raw):
+        return msgspec.json.decode(value)
+    return msgspec.structs.asdict(value) if isinstance(value, msgspec.Struct) else msgspec.to_builtins(value)
