@@ -13,6 +13,7 @@ from engine.dispatch import checkpoints  # noqa: E402
 from engine.realtime import hub, publishing, sockets, tokens  # noqa: E402
 from events import endpoint, intake  # noqa: E402
 from events.webhooks.secret_urls import WEBHOOK_PREFIX  # noqa: E402
+from sources.traces import endpoint as traces  # noqa: E402
 
 _intake, _hub = intake.Intake(), hub.Hub()
 _connect = sockets.Connect(_hub)
@@ -24,6 +25,7 @@ _BY_PATH: dict[str, local.Application] = {
     "/v1/realtime/publish": publishing.Publish(_hub),
     "/v1/realtime/token": tokens.IssueToken(),
     sockets.PATH: _connect,
+    **dict.fromkeys([traces.PATH, traces.STEP_PATH], traces.TraceEndpoint()),
 }
 
 

@@ -4,7 +4,7 @@ from celery import Celery
 
 from runs.models import Heartbeat
 
-app = Celery("stepwell", include=["engine.tasks", "runs.tasks", "runs.bulk.tasks"])
+app = Celery("stepwell", include=["engine.tasks", "runs.tasks", "runs.bulk.tasks", "sources.traces.tasks"])
 app.config_from_object("django.conf:settings", namespace="CELERY")
 
 
@@ -22,6 +22,8 @@ app.conf.beat_schedule = {
         "runs.bulk.tasks.sweep": timedelta(seconds=5),
         "runs.tasks.sample_backlog": timedelta(seconds=10),
         "runs.tasks.forget_old_minutes": timedelta(hours=1),
+        "sources.traces.tasks.attend_to_due_runs": timedelta(seconds=2),
+        "sources.traces.tasks.forget_unused_functions": timedelta(hours=1),
         "engine.tasks.forget_full_buckets": timedelta(minutes=10),
         "engine.tasks.forget_unheard_announcements": timedelta(hours=1),
     }.items()

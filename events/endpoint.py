@@ -1,7 +1,7 @@
 """Routes that are plain ASGI handlers in front of Django, because a view costs several times what their work does."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 import msgspec
@@ -39,15 +39,21 @@ class Endpoint:
         try:
             if scope["method"] != "POST":
                 raise Refusal(405, "Send this with POST.")
-            await send_json(send, self.status, await self._answer(scope, receive))
+            await self._reply(scope, send, await self._answer(scope, receive))
         except (Refusal, EventRefused) as error:
-            await send_error(send, error.status, str(error))
+            await self._refuse(scope, send, error.status, str(error))
         except TRANSIENT_ERRORS as error:
             log.warning("A request was refused because the database is unavailable: %s", cause_of(error))
-            await send_error(send, 503, "The database is unavailable. Send the request again.")
+            await self._refuse(scope, send, 503, "The database is unavailable. Send the request again.")
 
     async def _answer(self, scope: Scope, receive: Receive) -> object:
         raise NotImplementedError
+
+    async def _reply(self, scope: Scope, send: Send, content: Any) -> None:
+        await send_json(send, self.status, content)
+
+    async def _refuse(self, scope: Scope, send: Send, status: int, message: str) -> None:
+        await send_error(send, status, message)
 
     async def _keyring(self) -> Keyring:
         if self._known_keys is None or not self._known_keys.is_fresh:
@@ -84,7 +90,12 @@ async def send_error(send: Send, status: int, message: str) -> None:
 
 
 async def send_json(send: Send, status: int, content: object) -> None:
-    body = msgspec.json.encode(content)
-    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+    await send_body(send, status, "application/json", msgspec.json.encode(content))
+
+
+async def send_body(
+    send: Send, status: int, media_type: str, body: bytes, more_headers: Iterable[tuple[bytes, bytes]] = ()
+) -> None:
+    headers = [(b"content-type", media_type.encode()), (b"content-length", b"%d" % len(body)), *more_headers]
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})

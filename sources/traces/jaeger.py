@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from msgspec import Meta, field
 
 from events import payloads
-from sources.problems import Problem
+from sources.problems import Unreadable
 from sources.traces.shapes import Shape, shaped
 from sources.traces.spans import SERVICE, Attributes, Link, Origin, Span, SpanEvent, number
 
@@ -71,7 +71,7 @@ def read_processes(processes: Any) -> dict[str, Origin]:
 
 def read_span(piece: Any, origins: Mapping[str, Origin], trace_id: Any = None) -> Span:
     span = shaped(piece, _Span, "A span")
-    trace = _id(span.trace_id or shaped(trace_id or "", _Id, "A trace's id"), 32)  # type: ignore[arg-type]
+    trace = _id(span.trace_id or shaped(trace_id or "", _Id, "A trace's id"), 32)
     links = [
         Link(_id(one.trace_id or trace, 32), _id(one.span_id, 16), {"opentracing.ref_type": one.ref_type})
         for one in span.references or ()
@@ -82,7 +82,7 @@ def read_span(piece: Any, origins: Mapping[str, Origin], trace_id: Any = None) -
     try:
         start_ns, duration_ns = round(span.start_time * 1000), round(span.duration * 1000)
     except (ValueError, OverflowError):
-        raise Problem(f"The times of span {_id(span.span_id, 16)} are not finite numbers.") from None
+        raise Unreadable(f"The times of span {_id(span.span_id, 16)} are not finite numbers.") from None
     return Span(
         trace,
         _id(span.span_id, 16),

@@ -1,11 +1,14 @@
-"""Spans from OTLP's JSON, once that is parsed. Protobuf's own reader would take the hex ids for base64."""
+"""Spans from OTLP's JSON. Protobuf's own reader would take the hex ids for base64."""
 
 import base64
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from sources.problems import Problem
+import msgspec
+
+from events import payloads
+from sources.problems import Unreadable
 from sources.traces.shapes import Shape, shaped
 from sources.traces.spans import Attributes, Link, Origin, Span, SpanEvent, number
 
@@ -19,6 +22,7 @@ _HEX = re.compile("[0-9a-fA-F]*")
 _BASE64 = {TRACE_ID_BYTES: re.compile(r"[\w+/-]{22}==", re.A), SPAN_ID_BYTES: re.compile(r"[\w+/-]{11}=", re.A)}
 _MOST_DEPTH = 32
 
+_Piece = TypeVar("_Piece")
 _Pairs = list[Any] | None  # of keys and values, which are too many to check with a shape each
 
 
@@ -77,35 +81,41 @@ class _Span(Shape):
     status: _Status | None = None
 
 
-class _ScopeSpans(Shape):
+class _ScopeSpans(Shape, Generic[_Piece]):
     scope: Any = None
     instrumentation_library: Any = None
-    spans: list[Any] | None = None
+    spans: list[_Piece] | None = None
 
 
-class _ResourceSpans(Shape):
+class _ResourceSpans(Shape, Generic[_Piece]):
     resource: Any = None
-    scope_spans: list[_ScopeSpans] | None = None
-    instrumentation_library_spans: list[_ScopeSpans] | None = None
+    scope_spans: list[_ScopeSpans[_Piece]] | None = None
+    instrumentation_library_spans: list[_ScopeSpans[_Piece]] | None = None
 
 
-class _Request(Shape):
-    resource_spans: list[_ResourceSpans] | None = None
-    batches: list[_ResourceSpans] | None = None
+class _Request(Shape, Generic[_Piece]):
+    resource_spans: list[_ResourceSpans[_Piece]] | None = None
+    batches: list[_ResourceSpans[_Piece]] | None = None
 
 
 def read_spans(request: Any) -> Iterator[Span]:
-    return (read_span(span, origin) for span, origin in unread_spans(request))
+    return (read_span(span, origin) for span, origin in _pieces(shaped(request, _Request[Any], "The OTLP data")))
 
 
-def unread_spans(request: Any) -> list[tuple[Any, Origin]]:
-    """The arguments of `read_span`, for a caller that can do without some of the spans."""
-    whole, found = shaped(request, _Request, "The OTLP data"), list[tuple[Any, Origin]]()
-    for group in whole.resource_spans or whole.batches or ():
-        for scoped in group.scope_spans or group.instrumentation_library_spans or ():
-            origin = read_origin(group.resource, scoped.scope or scoped.instrumentation_library)
-            found += ((span, origin) for span in scoped.spans or ())
-    return found
+def split_request(body: bytes) -> Iterator[tuple[msgspec.Raw, Origin]]:
+    """Each span is left as text, so that a large request neither swells in memory nor holds up other threads."""
+    try:
+        text = payloads.without_lone_surrogates(payloads.to_text(body))
+        return _pieces(msgspec.json.decode(text or "{}", type=_Request[msgspec.Raw]))
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(f"The body is not an ExportTraceServiceRequest in JSON: {error}.") from None
+
+
+def read_piece(text: msgspec.Raw, origin: Origin) -> Span:
+    try:
+        return read_span(msgspec.json.decode(text), origin)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise Unreadable(f"A span is not as expected: {error}.") from None
 
 
 def read_origin(resource: Any, scope: Any) -> Origin:
@@ -137,6 +147,13 @@ def read_span(piece: Any, origin: Origin) -> Span:
     )
 
 
+def _pieces(request: _Request[_Piece]) -> Iterator[tuple[_Piece, Origin]]:
+    for group in request.resource_spans or request.batches or ():
+        for scoped in group.scope_spans or group.instrumentation_library_spans or ():
+            origin = read_origin(group.resource, scoped.scope or scoped.instrumentation_library)
+            yield from ((span, origin) for span in scoped.spans or ())
+
+
 def _id(text: str | None, size: int) -> str:
     if not text:
         return ""
@@ -145,7 +162,7 @@ def _id(text: str | None, size: int) -> str:
     if _BASE64[size].fullmatch(text):
         return base64.urlsafe_b64decode(text).hex()
     what = "trace" if size == TRACE_ID_BYTES else "span"
-    raise Problem(f"The {what} id {text[:100]!r} is not {2 * size} hex digits.")
+    raise Unreadable(f"The {what} id {text[:100]!r} is not {2 * size} hex digits.")
 
 
 def _attributes(pairs: _Pairs, depth: int = 0) -> Attributes:
@@ -156,7 +173,7 @@ def _value(piece: Any, depth: int) -> Any:
     if type(piece) is dict and type(text := piece.get("stringValue")) is str:  # most are, so it is worth asking first
         return text
     if depth > _MOST_DEPTH:
-        raise Problem(f"An attribute is nested more than {_MOST_DEPTH} levels deep.")
+        raise Unreadable(f"An attribute is nested more than {_MOST_DEPTH} levels deep.")
     value = shaped(piece or {}, _Value, "An attribute's value")
     if value.int_value is not None:
         return value.int_value

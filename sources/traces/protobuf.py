@@ -11,16 +11,16 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from sources.problems import Problem
+from sources.problems import Unreadable
 from sources.traces.otlp import ERROR, KINDS, SPAN_ID_BYTES, TRACE_ID_BYTES
 from sources.traces.spans import Attributes, Link, Origin, Span, SpanEvent, number
 
 
-def unread_spans(body: bytes) -> Iterator[tuple[trace_pb2.Span, Origin]]:
+def split_request(body: bytes) -> Iterator[tuple[trace_pb2.Span, Origin]]:
     try:
         request = service.ExportTraceServiceRequest.FromString(body)
     except DecodeError:
-        raise Problem("The body is not an ExportTraceServiceRequest in protobuf.") from None
+        raise Unreadable("The body is not an ExportTraceServiceRequest in protobuf.") from None
     for group in request.resource_spans:
         resource = _attributes(group.resource.attributes)
         for scoped in group.scope_spans:
@@ -28,10 +28,10 @@ def unread_spans(body: bytes) -> Iterator[tuple[trace_pb2.Span, Origin]]:
             yield from ((span, origin) for span in scoped.spans)
 
 
-def read_span(span: trace_pb2.Span, origin: Origin) -> Span:
+def read_piece(span: trace_pb2.Span, origin: Origin) -> Span:
     trace_id, span_id, parent_id = span.trace_id, span.span_id, span.parent_span_id
     if len(trace_id) != TRACE_ID_BYTES or len(span_id) != SPAN_ID_BYTES or len(parent_id) not in (0, SPAN_ID_BYTES):
-        raise Problem(f"The span {span.name[:100]!r} needs a trace id of 16 bytes and span ids of 8.")
+        raise Unreadable(f"The span {span.name[:100]!r} needs a trace id of 16 bytes and span ids of 8.")
     status, events, links = span.status, span.events, span.links
     return Span(
         trace_id.hex(),

@@ -4,8 +4,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from events import payloads
-from sources.problems import Problem
+from sources.problems import Unreadable
 
 T = TypeVar("T")
 
@@ -19,4 +18,4 @@ def shaped(piece: Any, shape: type[T], what: str) -> T:
     try:
         return msgspec.convert(piece, shape, strict=False)
     except (msgspec.ValidationError, UnicodeEncodeError) as error:
-        raise Problem(f"{what} is not as expected: {payloads.storable(str(error))}.") from None
+        raise Unreadable(f"{what} is not as expected: {error}.") from None

@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 
 from events import payloads
-from sources.problems import Problem
+from sources.problems import Unreadable
+from sources.rows import to_json
 
 Attributes = dict[str, Any]
 
-RESOURCE = "otel.resource"
 SERVICE = "service.name"
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -23,11 +23,13 @@ class Origin(msgspec.Struct, frozen=True):
     """What many spans share, as JSON that is written once."""
 
     resource: msgspec.Raw
+    service: str
     scope: str  # the instrumenting library's name, and its version
 
     @classmethod
     def of(cls, resource: Attributes, scope_name: str = "", scope_version: str = "") -> "Origin":
-        return cls(as_jsonb(resource), f"{scope_name} {scope_version}".strip())
+        service = resource.get(SERVICE)
+        return cls(as_jsonb(resource), service_name(service), f"{scope_name} {scope_version}".strip())
 
 
 class SpanEvent(msgspec.Struct, gc=False):
@@ -60,17 +62,19 @@ class Span(msgspec.Struct, gc=False):
     def __post_init__(self) -> None:
         for what, value in (("trace", self.trace_id), ("span", self.span_id)):
             if not value.strip("0"):
-                raise Problem(f"The span {self.name[:100]!r} has no {what} id.")
+                raise Unreadable(f"The span {self.name[:100]!r} has no {what} id.")
         if not (0 <= self.start_ns < _END_OF_TIME and self.end_ns < _END_OF_TIME):
-            raise Problem(f"The times of span {self.span_id} are not between the years 1970 and 2262.")
+            raise Unreadable(f"The times of span {self.span_id} are not between the years 1970 and 2262.")
+        if not (self.name.isprintable() and self.name):
+            self.name = payloads.storable(self.name) or "(unnamed)"
         if self.end_ns < self.start_ns:  # as when a clock is set back
             self.end_ns = self.start_ns
         if self.parent_id == self.span_id or not (self.parent_id or "").strip("0"):
             self.parent_id = None
 
-    def stored_attributes(self) -> msgspec.Raw:
+    def stored_attributes(self, more: Attributes) -> msgspec.Raw:
         """Its own under their own names, and beside them all that no column holds."""
-        rest: Attributes = {RESOURCE: self.origin.resource}
+        rest: Attributes = {"otel.resource": self.origin.resource, **more}
         if self.origin.scope:
             rest["otel.scope"] = self.origin.scope
         if self.kind:
@@ -83,6 +87,10 @@ class Span(msgspec.Struct, gc=False):
         if self.links:
             rest["otel.links"] = self.links
         return as_jsonb(self.attributes | rest)
+
+
+def service_name(reported: object) -> str:
+    return payloads.storable(reported) if reported and isinstance(reported, str) else "unknown_service"
 
 
 def moment(nanoseconds: int) -> datetime:
@@ -98,11 +106,5 @@ def as_jsonb(value: object) -> msgspec.Raw:
     try:
         text = msgspec.json.encode(value)
     except UnicodeEncodeError:  # half an emoji
-        return msgspec.Raw(payloads.queryable(json.dumps(value, default=_plain)))
+        return msgspec.Raw(payloads.queryable(to_json(value)))
     return msgspec.Raw(payloads.queryable(text.decode()) if b"\\u0000" in text else text)
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, msgspec.Raw):
-        return msgspec.json.decode(value)
-    return msgspec.structs.asdict(value) if isinstance(value, msgspec.Struct) else msgspec.to_builtins(value)

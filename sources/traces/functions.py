@@ -1,0 +1,32 @@
+"""A trace's function is known only from its root. One that a run has passed through must leave nothing behind."""
+
+from collections.abc import Collection
+
+from django.db import transaction
+
+from runs.models import App, Function, Source
+from sources.traces.sql import sql
+
+UNNAMED = "(waiting for the root span)"
+
+
+def forget_unused(function_ids: Collection[int]) -> None:
+    """And any app that is left with none. Call it outside the transaction that moved their runs."""
+    if function_ids and _unused(function_ids):
+        with transaction.atomic():
+            sql.run("lock_functions")
+            unused = _unused(function_ids)
+            Function.objects.filter(id__in=unused).delete()
+            App.objects.filter(id__in=unused.values(), functions=None).delete()
+
+
+def forget_all_unused() -> None:
+    """For those whose writer died between its two transactions."""
+    forget_unused(
+        list(Function.objects.filter(app__source__in=[Source.OTLP, Source.JAEGER]).values_list("id", flat=True))
+    )
+
+
+def _unused(function_ids: Collection[int]) -> dict[int, int]:
+    """Each with its app."""
+    return dict(sql.run("find_unused_functions", ids=list(function_ids), unnamed=UNNAMED))

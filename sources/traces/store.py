@@ -1,0 +1,112 @@
+"""Storing spans, live or from a file, and ending the runs that have waited long enough for more."""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from itertools import islice
+
+from django.db import OperationalError, connection, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from psycopg.errors import DeadlockDetected
+
+from runs.models import Run, Source
+from sources.traces import assemblies, in_steps
+from sources.traces.batches import Batch
+from sources.traces.functions import forget_unused
+from sources.traces.models import Assembly
+from sources.traces.spans import Span
+from sources.traces.sql import sql
+from sources.traces.summaries import quiet_at, summarise
+
+_SPANS_AT_ONCE = 2_000
+_RUNS_AT_ONCE = 500
+_TRIES = 3
+
+
+def store_spans(environment_id: int, spans: Iterable[Span]) -> None:
+    """Committed when it returns, in batches. Storing the same spans again changes nothing."""
+    for batch in _batches(spans):
+        of_engine, others = in_steps.sort_by_trace(environment_id, batch)
+        if of_engine:
+            _commit(in_steps.add, environment_id, of_engine)
+        if others:
+            _commit(_add, environment_id, Source.OTLP, others, set())
+
+
+def store_step_spans(environment_id: int, spans: Iterable[Span], refuse: Callable[[str], None]) -> None:
+    """Spans that an SDK sent from inside the engine's runs."""
+    for batch in _batches(spans):
+        if of_engine := in_steps.sort_by_attribute(environment_id, batch, refuse):
+            _commit(in_steps.add, environment_id, of_engine)
+
+
+def import_spans(environment_id: int, source: str, spans: Iterable[Span]) -> Iterator[list[str]]:
+    """All the spans of one file, which is all that will come. Yields the ids of its runs, each once."""
+    with connection.cursor() as cursor:
+        # The ids are as many as the file is long.
+        cursor.execute('DROP TABLE IF EXISTS pg_temp.imported; CREATE TEMP TABLE imported (id text COLLATE "C" UNIQUE)')
+        for batch in _batches(spans):
+            run_ids: set[str] = set()
+            _commit(_add, environment_id, source, batch, run_ids)
+            cursor.execute("INSERT INTO imported SELECT unnest(%s::text[]) ON CONFLICT DO NOTHING", [list(run_ids)])
+        page = [""]
+        while page:
+            cursor.execute("SELECT id FROM imported WHERE id > %s ORDER BY id LIMIT %s", [page[-1], _RUNS_AT_ONCE])
+            if page := [run_id for (run_id,) in cursor.fetchall()]:
+                _commit(_settle, page)
+                yield list(Run.objects.among(page).values_list("id", flat=True))
+        cursor.execute("DROP TABLE imported")
+
+
+def attend_to_due_runs() -> None:
+    now = timezone.now()
+    due = Assembly.objects.filter(due_at__lte=now).order_by("due_at").values_list("id", flat=True)
+    while run_ids := list(due[:_RUNS_AT_ONCE]):
+        _commit(_attend_to, run_ids, now)
+
+
+def _add(environment_id: int, source: str, spans: list[Span], run_ids: set[str]) -> set[int]:
+    batch = Batch(environment_id, source, spans)
+    vacated = batch.add()
+    run_ids.update(batch.held)
+    return vacated
+
+
+def _settle(run_ids: list[str]) -> set[int]:
+    runs = _lock(Assembly.objects.filter(id__in=run_ids, due_at__isnull=False))
+    for held in runs:
+        held.is_settled = True
+    return summarise(runs)
+
+
+def _attend_to(run_ids: list[str], now: datetime) -> set[int]:
+    runs = _lock(Assembly.objects.filter(id__in=run_ids, due_at__lte=now))
+    for held in runs:
+        held.is_settled |= quiet_at(held) <= now
+    in_steps.find_steps([held for held in runs if held.source == Source.ENGINE])
+    return summarise([held for held in runs if held.source != Source.ENGINE])
+
+
+def _lock(rows: QuerySet[Assembly]) -> list[assemblies.Held]:
+    run_ids = list(rows.select_for_update().order_by("is_task", "id").values_list("id", flat=True))
+    return list(assemblies.load(run_ids).values()) if run_ids else []
+
+
+def _commit(write: Callable[..., set[int] | None], *arguments: object) -> None:
+    """`write` returns the functions that it may have left unused. Two writers that make functions can deadlock."""
+    for tries_left in reversed(range(_TRIES)):
+        try:
+            with transaction.atomic():
+                sql.run("begin_writing")
+                vacated = write(*arguments)
+            return forget_unused(vacated or ())
+        except OperationalError as error:
+            if not (tries_left and isinstance(error.__cause__, DeadlockDetected)):
+                raise
+    return None
+
+
+def _batches(spans: Iterable[Span]) -> Iterator[list[Span]]:
+    rest = iter(spans)
+    while batch := list(islice(rest, _SPANS_AT_ONCE)):
+        yield batch
