@@ -10,6 +10,8 @@ from access.models import Environment
 from db.fields import UNCHECKED, IdField
 from runs.models import App, Run
 
+FILES_APP = "Temporal files"  # a history names no namespace
+
 
 class NamespaceQuerySet(models.QuerySet["Namespace"]):
     def live(self) -> Self:
@@ -81,7 +83,9 @@ class Execution(models.Model):
     is_backfill = models.BooleanField(db_default=False)  # it gives way to new work until it has been read once
     transitions = models.BigIntegerField(db_default=0)  # Temporal's count, by which an older reading is told
     state = IdField(db_default="")  # a digest of the last description, which says whether to read the history again
-    due_at = models.DateTimeField(null=True)  # when it is next expected to have moved
+    moved_at = models.DateTimeField(null=True)  # the longer it has been still, the less often it is described
+    wake_at = models.DateTimeField(null=True)  # of its first timer or retry
+    due_at = models.DateTimeField(null=True)  # when to read it next
     checked_at = models.DateTimeField(null=True)  # set while it is open; the least recent are described in turn
     failures = models.IntegerField(db_default=0)
     error = models.TextField(db_default="")  # why it could not be read

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import msgspec
 from temporalio.api.common.v1 import Payload
 
 from events import payloads
@@ -22,11 +23,16 @@ def payload_text(payload: Payload) -> str:
     if encoding not in _JSON_ENCODINGS:
         return payloads.encode(f"encoded, {len(data):,} bytes ({encoding.decode(errors='replace') or 'unnamed'})")
     try:
-        payloads.decode(text := data.decode(), Any)  # type: ignore[arg-type]
+        payloads.decode(text := data.decode(), Any)
     except ValueError:
         # Python writes NaN, for one. As a string it can still be read.
         return payloads.encode(data.decode(errors="replace"))
     return text.strip()
+
+
+def payload_value(payload: Payload) -> Any:
+    """For what an SDK records about a step. It is None if a codec hides it."""
+    return msgspec.json.decode(payloads.queryable(payload_text(payload))) if is_readable(payload) else None
 
 
 def values_text(values: Sequence[Payload]) -> str | None:
