@@ -61,6 +61,7 @@ def worker() -> None:
     os.environ["CELERY_SKIP_CHECKS"] = "1"
     django.setup()
     from console.celery import app, beat
+    from sources.temporal.sync.service import serve as sync_temporal
 
     warnings.simplefilter("ignore", SecurityWarning)  # about root and pickle; messages here are JSON
     warnings.simplefilter("ignore", CPendingDeprecationWarning)  # at each reconnection, about a setting already chosen
@@ -70,6 +71,8 @@ def worker() -> None:
     def start_schedule(**_: object) -> None:
         beat.delay()
         EmbeddedService(app, thread=True, scheduler_cls="celery.beat:Scheduler", max_interval=5).start()
+
+    threading.Thread(target=sync_temporal, args=[threading.Event()], daemon=True).start()
 
     lone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
     app.Worker(pool="threads", concurrency=4, quiet=True, **lone).start()

@@ -20,6 +20,7 @@ from console.cli.seed import fill_demo
 from console.cli.signals import STOP_SIGNALS
 from console.samples.example import shop_apps
 from console.supervisor import Role, Supervisor
+from sources.temporal.namespaces.addresses import read_target
 
 if TYPE_CHECKING:
     from access.models import Environment
@@ -34,6 +35,7 @@ class ServerOptions:
     port: int
     data_dir: Path | None
     database_url: str | None
+    temporal: list[tuple[str, str]]
     sdk_url: tuple[str, ...]
     event_key: str | None
     signing_key: str | None
@@ -50,6 +52,13 @@ def _check_urls(_context: click.Context, _option: click.Parameter, urls: tuple[s
     return urls
 
 
+def _read_targets(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> list[tuple[str, str]]:
+    try:
+        return [read_target(text) for text in texts]
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 def _check_interval(_context: click.Context, _option: click.Parameter, seconds: float | None) -> float | None:
     if seconds is not None and not 0 <= seconds <= 86_400:
         raise click.BadParameter("Give a number of seconds from 0 to 86400.")
@@ -60,6 +69,13 @@ _server_options = options(
     option("--host", default="127.0.0.1", help="A loopback address to listen on."),
     option("--port", type=click.IntRange(0, 65535), default=8288, help="0 picks a free one."),
     option("--sdk-url", "-u", multiple=True, callback=_check_urls, help="An app's serve URL. May be repeated."),
+    option(
+        "--temporal",
+        multiple=True,
+        callback=_read_targets,
+        metavar="HOST:PORT[/NAMESPACE]",
+        help="Follow this Temporal namespace. May be repeated.",
+    ),
     database_options,
     option("--event-key", help="Accept only this event key."),
     option("--signing-key", help="Sign calls with this key, and require it of apps."),
@@ -171,9 +187,11 @@ def _shop_role(listener: socket.socket, base_url: str, chosen: ServerOptions) ->
 def _prepare_environment(chosen: ServerOptions) -> "Environment":
     from django.conf import settings
 
+    from access.audit import Actor
     from access.keys import parse_signing_key, use_option_keys
     from access.models import Environment
     from runs.models import Heartbeat
+    from sources.temporal.namespaces.actions import Settings, add_namespace
 
     try:
         if chosen.signing_key:
@@ -182,6 +200,8 @@ def _prepare_environment(chosen: ServerOptions) -> "Environment":
         raise click.BadParameter(str(error), param_hint="--signing-key") from None
     environment, _ = Environment.objects.get_or_create(name=settings.DEFAULT_ENVIRONMENT)
     use_option_keys(environment, chosen.event_key, chosen.signing_key)
+    for address, name in chosen.temporal:
+        add_namespace(Actor(environment, "Command line"), Settings(address, name))
     Heartbeat.objects.all().delete()  # so that /health speaks for this start and not the last
     return environment
 
@@ -215,5 +235,7 @@ def _welcome(base_url: str, data_dir: Path, chosen: ServerOptions, with_shop: bo
         ]
     else:
         lines += ["and give Stepwell its serve URL: stepwell dev -u http://127.0.0.1:8000/api/inngest"]
+    if chosen.temporal:
+        lines += ["", *(f"Temporal's workflows are followed at {address}/{name}." for address, name in chosen.temporal)]
     where = "the database that you gave" if chosen.database_url else data_dir
     return "\n".join([*lines, "", f"Data is kept in {where}. Press Ctrl-C to stop.", ""])

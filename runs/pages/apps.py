@@ -1,14 +1,15 @@
+from datetime import datetime
 from typing import Any
 
 from django import forms
-from django.db.models import F, QuerySet
+from django.db.models import F, Max, OuterRef, QuerySet, Subquery
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
-from runs.models import App, Sync
+from runs.models import App, Function, Run, Sync
 from runs.models.apps import SyncQuerySet
 from ui.formats import public_url
 from ui.fragments import wants_fragment
@@ -24,12 +25,13 @@ def app_list(request: ScopedRequest) -> HttpResponse:
 
 def render_apps(request: ScopedRequest, typed_url: str = "", problem: str = "") -> HttpResponse:
     syncs = Sync.objects.filter(environment=request.environment)
-    apps = App.objects.filter(environment=request.environment).with_functions().order_by("name")
+    apps = App.objects.filter(environment=request.environment).with_functions().order_by("name", "source")
+    last_runs = _last_runs(request)
     latest, history = _latest_by_app(syncs), _history(request, syncs)
     result = history["result"]
     context = {
         **history,
-        "apps": [(app, latest.get(app.id)) for app in apps],
+        "apps": [(app, latest.get(app.id), last_runs.get(app.id)) for app in apps],
         "failing_syncs": [sync for sync in syncs.failing() if sync != result],
         "typed_url": public_url(result.url) if result and result.error else typed_url,
         "problem": problem,
@@ -54,6 +56,13 @@ def app_page(request: ScopedRequest, app_id: int) -> HttpResponse:
         "is_live": any(function.archived_at is None for function in functions),
     }
     return render(request, "apps/_app.html" if wants_fragment(request) else "apps/detail.html", context)
+
+
+def _last_runs(request: ScopedRequest) -> dict[int, datetime]:
+    """For each app, when its latest run was queued."""
+    latest = Run.objects.filter(function=OuterRef("id")).order_by("-queued_at").values("queued_at")[:1]
+    functions = Function.objects.filter(app__environment=request.environment).values("app")
+    return dict(functions.annotate(at=Max(Subquery(latest))).values_list("app", "at"))
 
 
 def _latest_by_app(syncs: QuerySet[Sync]) -> dict[int | None, Sync]:

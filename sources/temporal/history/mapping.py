@@ -1,4 +1,4 @@
-"""From a history, and a description while it is open, to a run with its attempts and its input. Nothing here does I/O."""
+"""From a history, and a description while it is open, to a run with its attempts and its input. It does no I/O."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

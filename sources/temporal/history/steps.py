@@ -193,7 +193,10 @@ class Steps:
                 _set_output(step.latest, values_text(said.outcome.success.payloads))
 
     def _on_nexus_operation_scheduled(self, event: HistoryEvent, said: Any) -> None:
-        name, argument = f"{said.service}.{said.operation}", payload_text(said.input) if said.HasField("input") else None
+        name, argument = (
+            f"{said.service}.{said.operation}",
+            payload_text(said.input) if said.HasField("input") else None,
+        )
         step = self.open(event, Kind.NEXUS, name, Status.RUNNING, argument, endpoint=said.endpoint)
         step.latest.number = UNNUMBERED
 

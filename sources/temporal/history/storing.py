@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+import msgspec
 from django.db import transaction
 
 from db.statements import as_json
@@ -17,6 +18,14 @@ from sources.temporal.models import FILES_APP, Namespace
 from sources.temporal.sql import sql
 
 _SEEN_COLUMNS = [column for column in AttemptRow.__struct_fields__ if column not in ("output", "input")]
+
+
+class NewExecution(msgspec.Struct):
+    run_id: str
+    workflow_id: str
+    temporal_run_id: str
+    is_listed_closed: bool = False
+    is_backfill: bool = False
 
 
 class _Stored(NamedTuple):
@@ -57,21 +66,18 @@ def store_workflows(environment_id: int, namespace: Namespace | None, workflows:
     return written
 
 
+def add_executions(namespace: Namespace | None, rows: Collection[NewExecution]) -> None:
+    """Those that are new. In a namespace they are due at once."""
+    sql.run("add_executions", namespace_id=namespace and namespace.id, rows=as_json(rows))
+
+
 def _lock(given: dict[str, Workflow], namespace: Namespace | None) -> dict[str, _Stored]:
     """Runs first, since an action that reads a workflow back has already locked its run."""
     sql.run("lock_runs", ids=list(given))
-    named = [(run_id, storable(one.workflow_id), one.temporal_run_id, False) for run_id, one in given.items()]
-    add_executions(namespace, named, is_due=False)
+    named = [NewExecution(run_id, storable(one.workflow_id), one.temporal_run_id) for run_id, one in given.items()]
+    add_executions(namespace, named)
     sql.run("lock_executions", ids=list(given))
     return {run_id: _Stored(*rest) for run_id, *rest in sql.run("load_executions", ids=list(given))}
-
-
-def add_executions(
-    namespace: Namespace | None, rows: Collection[tuple[str, str, str, bool]], is_due: bool, is_backfill: bool = False
-) -> None:
-    """Those that are new. A row is our id, the workflow's id, Temporal's run id, and whether it is listed as closed."""
-    namespace_id = namespace and namespace.id
-    sql.run("add_executions", namespace_id=namespace_id, rows=as_json(rows), is_due=is_due, is_backfill=is_backfill)
 
 
 def _is_news(workflow: Workflow, stored: _Stored, namespace: Namespace | None) -> bool:

@@ -1,7 +1,8 @@
 -- Locks no row that exists. Reads the primary key.
-INSERT INTO temporal_execution (run_id, workflow_id, temporal_run_id, is_listed_closed, namespace_id, is_backfill, due_at)
-SELECT one ->> 0, one ->> 1, one ->> 2, (one ->> 3)::boolean, %(namespace_id)s::int, %(is_backfill)s,
-       CASE WHEN %(is_due)s THEN now() END
-FROM json_array_elements(%(rows)s::json) AS one
-ORDER BY 1
+INSERT INTO temporal_execution (run_id, workflow_id, temporal_run_id, is_listed_closed, is_backfill, namespace_id, due_at)
+SELECT *, %(namespace_id)s::int, CASE WHEN %(namespace_id)s::int IS NOT NULL THEN now() END
+FROM json_to_recordset(%(rows)s::json) AS new (
+    run_id text, workflow_id text, temporal_run_id text, is_listed_closed boolean, is_backfill boolean
+)
+ORDER BY run_id
 ON CONFLICT (run_id) DO NOTHING

@@ -4,19 +4,20 @@ import asyncio
 import logging
 import threading
 import time
+from collections.abc import Awaitable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from datetime import timedelta
-from functools import partial
 
 from django.db import connection
-from django.db.models import F
 from django.db.models.functions import Now
+from temporalio.client import Client
 
 from db.errors import TRANSIENT_ERRORS, cause_of
 from events.payloads import storable
 from sources.temporal.client import TemporalError, submit
 from sources.temporal.models import Namespace
+from sources.temporal.namespaces.standing import note_failure, note_success
 from sources.temporal.sync import listing
 from sources.temporal.sync.reading import Reading, read
 from sources.temporal.sync.saving import save_failure, save_loss, save_readings
@@ -29,6 +30,7 @@ _LIST_SECONDS, _FAR_LIST_SECONDS = 1.0, 30.0
 _LONGEST_BACK_OFF_SECONDS = 5.0
 _SECONDS_TO_READ = 120
 _MOST_IN_FLIGHT = 64
+_ASKED_WITH = "run", "workflow_id", "temporal_run_id", "state", "is_listed_closed"
 # A list cannot show that a signal woke an open workflow, so those that are not due are described in turn.
 _TURNS_PER_SECOND, _LEAST_TURN = 25, timedelta(seconds=1.5)
 
@@ -78,6 +80,7 @@ class Follower:
             self._list()
         self._start_reading()
         if self._in_flight:
+            connection.close()
             self._save(list(wait(self._in_flight, _ROUND_SECONDS).done))
 
     def _list(self) -> None:
@@ -91,7 +94,7 @@ class Follower:
             listing.follow(namespace, listing.FAR)
             self._far_list_at = now + _FAR_LIST_SECONDS
         listing.scan(namespace)
-        Namespace.objects.filter(id=namespace.id).update(synced_at=Now(), error="")
+        note_success(namespace)
         if namespace.error:
             logger.info("Temporal at %s answers again.", namespace)
         self._list_at = now + _LIST_SECONDS
@@ -109,19 +112,22 @@ class Follower:
         ):
             if (room := min(most, _MOST_IN_FLIGHT - len(self._in_flight))) > 0:
                 waiting = wanted.exclude(run__in=list(self._in_flight.values()))
-                facts = waiting.values("run", "workflow_id", "temporal_run_id", "state", closed=F("is_listed_closed"))
-                for asked in facts[:room]:
-                    run_id = asked.pop("run")
-                    work = partial(read, **asked, pace=self._pacer)
-                    self._in_flight[submit(self._namespace, work, _SECONDS_TO_READ)] = run_id
+                for row in waiting.values_list(*_ASKED_WITH)[:room]:
+                    self._start(*row)
+
+    def _start(self, run_id: str, workflow_id: str, temporal_run_id: str, state: str, is_closed: bool) -> None:
+        def work(client: Client) -> Awaitable[Reading]:
+            return read(client, workflow_id, temporal_run_id, state, is_closed, self._pacer)
+
+        self._in_flight[submit(self._namespace, work, _SECONDS_TO_READ)] = run_id
 
     def _save(self, done: list[Future[Reading]]) -> None:
         readings = {}
         for future in done:
-            run_id, error = self._in_flight.pop(future), future.exception()
-            if error is None:
+            run_id = self._in_flight.pop(future)
+            try:
                 readings[run_id] = future.result()
-            else:
+            except Exception as error:
                 self._fail(run_id, error)
         self._save_together(readings)
 
@@ -139,10 +145,11 @@ class Follower:
                 else:
                     self._save_together({run_id: reading})
 
-    def _fail(self, run_id: str, error: BaseException) -> None:
+    def _fail(self, run_id: str, error: Exception) -> None:
         code = error.code if isinstance(error, TemporalError) else None
         if code == "NOT_FOUND":
-            return save_loss(run_id)
+            save_loss(run_id)
+            return
         if code == "RESOURCE_EXHAUSTED":
             self._pacer.hold(2)
         elif code is None:
@@ -157,8 +164,8 @@ class Follower:
         if words != namespace.error:
             logger.warning("Cannot sync %s. %s", namespace, words, exc_info=not isinstance(error, TemporalError))
         with suppress(*TRANSIENT_ERRORS):
-            Namespace.objects.filter(id=namespace.id).update(error=words)
+            note_failure(namespace, words)
 
 
-def _in_words(error: BaseException) -> str:
+def _in_words(error: Exception) -> str:
     return str(error) if isinstance(error, TemporalError) else storable(f"{type(error).__name__}: {cause_of(error)}")

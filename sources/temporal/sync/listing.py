@@ -2,9 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
+from django.db import connection
 from django.utils import timezone
+from temporalio.api.workflow.v1 import WorkflowExecutionInfo
 from temporalio.api.workflowservice.v1 import (
-    DescribeNamespaceRequest,
     ListWorkflowExecutionsRequest,
     ListWorkflowExecutionsResponse,
 )
@@ -12,9 +13,10 @@ from temporalio.api.workflowservice.v1 import (
 from events.payloads import storable
 from sources.temporal.client import TemporalError, call
 from sources.temporal.history.events import moment
-from sources.temporal.history.storing import add_executions
+from sources.temporal.history.storing import NewExecution, add_executions
 from sources.temporal.ids import run_id_of
 from sources.temporal.models import Namespace
+from sources.temporal.namespaces.identity import temporal_id_of, twin_of
 from sources.temporal.sql import sql
 
 # Temporal's lists lag by no stated bound, so each listing goes back over some of the last.
@@ -24,37 +26,27 @@ _BEGINNING = datetime(1970, 1, 2, tzinfo=UTC)
 _PAGE_SIZE, _MOST_PAGES = 1_000, 5
 
 
-def temporal_id_of(namespace: Namespace) -> str:
-    """Connecting succeeds whatever the namespace's name, and this does not."""
-    request = DescribeNamespaceRequest(namespace=namespace.name)
-    answer = call(namespace, lambda client: client.workflow_service.describe_namespace(request, retry=True))
-    return answer.namespace_info.id
-
-
-def twin_of(namespace: Namespace, temporal_id: str) -> Namespace | None:
-    """The same namespace under another address."""
-    others = Namespace.objects.live().filter(environment=namespace.environment_id).exclude(id=namespace.id)
-    return others.filter(temporal_id=temporal_id).first()
-
-
 def recognise(namespace: Namespace) -> None:
     """Starts the backfill if this namespace is new, or if another server has taken its address."""
+    connection.close()
     temporal_id = temporal_id_of(namespace)
     if twin := twin_of(namespace, temporal_id):
         raise TemporalError(f"This namespace is already followed as {twin}. Remove one of the two.", "ALREADY_EXISTS")
     if temporal_id != namespace.temporal_id or namespace.followed_to is None:
         now = timezone.now()
         namespace.executions.filter(checked_at__isnull=False).update(due_at=now)
-        _save(namespace, temporal_id=temporal_id, followed_to=now, scan_since=_BEGINNING, scan_token=b"", scanned_at=None)
+        _save(
+            namespace, temporal_id=temporal_id, followed_to=now, scan_since=_BEGINNING, scan_token=b"", scanned_at=None
+        )
 
 
 def follow(namespace: Namespace, overlap: timedelta) -> None:
     """Lists what has started or closed lately. If that is a great deal, as after a pause, a scan takes the rest."""
     assert namespace.followed_to
-    since, token, times = namespace.followed_to - overlap, b"", []
+    since, token, times = namespace.followed_to - overlap, b"", list[datetime]()
     for _ in range(_MOST_PAGES):
-        page = _list(namespace, since, token, is_backfill=False)
-        times += [moment(time) for one in page.executions for time in (one.start_time, one.close_time)]
+        page = _list(namespace, since, token, is_scan=False)
+        times += map(_changed_at, page.executions)
         if not (token := page.next_page_token):
             break
     now = timezone.now()
@@ -73,7 +65,7 @@ def scan(namespace: Namespace) -> None:
             _save(namespace, scan_since=namespace.followed_to - SWEEP)
         return
     try:
-        page = _list(namespace, namespace.scan_since, bytes(namespace.scan_token), is_backfill=True)
+        page = _list(namespace, namespace.scan_since, bytes(namespace.scan_token), is_scan=True)
     except TemporalError as error:
         if error.code == "INVALID_ARGUMENT":  # the token may be of another version, or another store
             _save(namespace, scan_token=b"")
@@ -84,28 +76,39 @@ def scan(namespace: Namespace) -> None:
         _save(namespace, scan_since=None, scan_token=b"", scanned_at=now)
 
 
-def _list(namespace: Namespace, since: datetime, token: bytes, is_backfill: bool) -> ListWorkflowExecutionsResponse:
+def _list(namespace: Namespace, since: datetime, token: bytes, is_scan: bool) -> ListWorkflowExecutionsResponse:
     # Some stores take a running workflow to close at the end of time.
     time = since.astimezone(UTC).isoformat().replace("+00:00", "Z")
     query = f"StartTime >= '{time}' OR (CloseTime >= '{time}' AND ExecutionStatus != 'Running')"
     request = ListWorkflowExecutionsRequest(
-        namespace=namespace.name, query="" if since == _BEGINNING else query, page_size=_PAGE_SIZE, next_page_token=token
+        namespace=namespace.name,
+        query="" if since == _BEGINNING else query,
+        page_size=_PAGE_SIZE,
+        next_page_token=token,
     )
+    connection.close()  # back to the pool, or a few silent servers would starve the worker's tasks
     page = call(namespace, lambda client: client.workflow_service.list_workflow_executions(request, retry=True), 20)
-    rows = [
-        (
-            run_id_of(namespace.environment_id, one.execution.run_id),
-            storable(one.execution.workflow_id),
-            one.execution.run_id,
-            one.HasField("close_time"),
-        )
-        for one in page.executions
-    ]
-    if rows:
-        add_executions(namespace, rows, is_due=True, is_backfill=is_backfill)
-        closed = [run_id for run_id, *_, is_closed in rows if is_closed]
-        sql.run("heed_listing", namespace_id=namespace.id, ids=[row[0] for row in rows], closed=closed)
+    if page.executions:
+        # What is much older than the newest is left from a pause, and must not hold new work up either.
+        old = max(map(_changed_at, page.executions)) - NEAR
+        rows = [
+            NewExecution(
+                run_id_of(namespace.environment_id, one.execution.run_id),
+                storable(one.execution.workflow_id),
+                one.execution.run_id,
+                is_listed_closed=one.HasField("close_time"),
+                is_backfill=is_scan or _changed_at(one) < old,
+            )
+            for one in page.executions
+        ]
+        add_executions(namespace, rows)
+        closed = [row.run_id for row in rows if row.is_listed_closed]
+        sql.run("heed_listing", namespace_id=namespace.id, ids=[row.run_id for row in rows], closed=closed)
     return page
+
+
+def _changed_at(listed: WorkflowExecutionInfo) -> datetime:
+    return max(moment(listed.start_time), moment(listed.close_time))
 
 
 def _save(namespace: Namespace, **changes: object) -> None:

@@ -29,12 +29,17 @@ async def _at_once() -> None:
 
 
 async def read(
-    client: Client, workflow_id: str, temporal_run_id: str, state: str = "", closed: bool = False, pace: Pace = _at_once
+    client: Client,
+    workflow_id: str,
+    temporal_run_id: str,
+    state: str = "",
+    is_closed: bool = False,
+    pace: Pace = _at_once,
 ) -> Reading:
     """`state` is that of the last reading. The description comes first, so a change in between is noticed next time."""
     execution = WorkflowExecution(workflow_id=workflow_id, run_id=temporal_run_id)
     service, description, new_state = client.workflow_service, None, ""
-    if not closed:
+    if not is_closed:
         await pace()
         question = DescribeWorkflowExecutionRequest(namespace=client.namespace, execution=execution)
         description = await service.describe_workflow_execution(question, retry=True)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import F
-from django.db.models.functions import Least, Now, Power
+from django.db.models import F, IntegerField, Value
+from django.db.models.functions import Cast, Least, Now, Power
 from django.utils import timezone
 
 from db.statements import as_json
@@ -48,7 +48,7 @@ def save_readings(namespace: Namespace, readings: Sequence[Reading]) -> None:
 
 def save_failure(run_id: str, error: str) -> None:
     """It is tried again after a second, then two, and so on up to about an hour."""
-    wait = timedelta(seconds=1) * Power(2, Least("failures", 12))
+    wait = Value(timedelta(seconds=1)) * Cast(Power(2, Least("failures", 12)), IntegerField())
     Execution.objects.filter(run=run_id, is_closed=False).update(
         failures=F("failures") + 1, error=error, due_at=Now() + wait, checked_at=None
     )
@@ -59,7 +59,9 @@ def save_loss(run_id: str) -> None:
     """Its retention passed, or it was deleted. The copy stays, but would otherwise count as open for ever."""
     now = timezone.now()
     open_run = Run.objects.filter(id=run_id).open()
-    if open_run.update(status=Status.CANCELLED, ended_at=now, incomplete=True, cancel_reason=LOST, external_status=None):
+    if open_run.update(
+        status=Status.CANCELLED, ended_at=now, incomplete=True, cancel_reason=LOST, external_status=None
+    ):
         Attempt.objects.filter(run=run_id, status__in=OPEN_STATUSES).update(status=Status.CANCELLED)
     executions = Execution.objects.filter(run=run_id)
     executions.update(due_at=None, checked_at=None, failures=0, error="", is_backfill=False)

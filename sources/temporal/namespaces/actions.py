@@ -12,6 +12,7 @@ from access.secrets import encrypt
 from runs.models import App, Run, RunQuerySet, Source
 from sources.store import short_name
 from sources.temporal.models import FILES_APP, Namespace
+from sources.temporal.namespaces.standing import forget_failure
 
 
 class Settings(NamedTuple):
@@ -37,19 +38,21 @@ def add_namespace(actor: Actor, settings: Settings) -> Namespace:
     if namespace:
         namespace.app.functions.update(archived_at=None)
         _open_runs(namespace).update(incomplete=False)
-        namespace.removed_at, namespace.error = None, ""
+        namespace.removed_at = namespace.synced_at = None
     else:
         namespace = Namespace(environment=environment, app=_new_app(environment, settings))
     settings.applied_to(namespace).save()
-    actor.record("add", f"Added the Temporal namespace {namespace}", [("app", namespace.app_id)])
+    actor.record("add namespace", f"Add the Temporal namespace {namespace}", [("app", namespace.app_id)])
     return namespace
 
 
 @transaction.atomic
 def change_namespace(actor: Actor, namespace: Namespace, settings: Settings) -> None:
-    settings.applied_to(namespace).error = ""
-    namespace.save(update_fields=["address", "tls", "encrypted_api_key", "error"])
-    actor.record("change", f"Changed the connection to the Temporal namespace {namespace}", [("app", namespace.app_id)])
+    settings.applied_to(namespace).save(update_fields=["address", "tls", "encrypted_api_key"])
+    forget_failure(namespace)
+    actor.record(
+        "edit namespace", f"Change the connection to the Temporal namespace {namespace}", [("app", namespace.app_id)]
+    )
 
 
 @transaction.atomic
@@ -57,15 +60,18 @@ def remove_namespace(actor: Actor, namespace: Namespace) -> None:
     """Forgets its key and archives its functions. Its runs stay as they were last seen."""
     Namespace.objects.filter(id=namespace.id).update(removed_at=Now(), encrypted_api_key="")
     namespace.app.functions.update(archived_at=Now())
+    forget_failure(namespace)
     namespace.app.task_queues.all().delete()
     _open_runs(namespace).update(incomplete=True)
-    actor.record("remove", f"Removed the Temporal namespace {namespace}", [("app", namespace.app_id)])
+    actor.record("remove namespace", f"Remove the Temporal namespace {namespace}", [("app", namespace.app_id)])
 
 
 def _open_runs(namespace: Namespace) -> RunQuerySet:
     """Locked in the order of their ids, as the sync locks them."""
     runs = Run.objects.filter(environment=namespace.environment_id, function__app=namespace.app_id).open()
-    return Run.objects.among(list(runs.order_by("id").select_for_update(of=["self"], no_key=True).values_list("id", flat=True)))
+    return Run.objects.among(
+        list(runs.order_by("id").select_for_update(of=["self"], no_key=True).values_list("id", flat=True))
+    )
 
 
 def _new_app(environment: Environment, settings: Settings) -> App:
