@@ -131,6 +131,9 @@ class Control:
         """What keeps this open run's due work from going ahead, if anything does."""
         return None
 
+    def heed_viewing(self, run: Run) -> None:
+        """Someone is looking at this open run, so it is worth keeping fresh."""
+
     def facts(self, run: Run) -> list[Fact]:
         """What the source itself says of the run."""
         facts = [Fact("Source", self.source.label), Fact("Source's id", run.external_id or "", is_id=True)]

@@ -26,7 +26,7 @@ class Step:
 
     @property
     def began_at(self) -> datetime | None:
-        return self.attempts[0].queued_at or self.attempts[0].started_at
+        return next((time for one in self.attempts if (time := one.queued_at or one.started_at)), None)
 
 
 @contextmanager

@@ -66,13 +66,16 @@ def why_open(run: Run) -> str | None:
     if run.status == Status.QUEUED and run.scheduled_at:
         return f"Its event asked it to start at {_exactly(run.scheduled_at)}."
     holding, wait = load_holdups([run]).get(run.id, (None, None))
-    if holding is None or holding.wake_at is None:
+    if holding is None:
         return None
+    waits = f"{holding.name} waits for the {' '.join(filter(None, [wait.subject, wait.name]))}" if wait else None
+    if holding.wake_at is None:
+        return waits and f"{waits}."
     when = _exactly(holding.wake_at)
     if holding.kind == Attempt.Kind.SLEEP:
         return f"{holding.name} sleeps until {when}."
-    if wait:
-        return f"{holding.name} waits for the {' '.join(filter(None, [wait.subject, wait.name]))} until {when}."
+    if waits:
+        return f"{waits} until {when}."
     return f"Attempt {holding.number} of {holding.name} failed. The next is due at {when}."
 
 

@@ -6,11 +6,17 @@ from django import forms
 
 from access.audit import CONSOLE, LONGEST_REASON, Actor
 from access.rules import ScopedRequest
+from db.fields import ID_PATTERN, new_id
 
 
 def actor_of(request: ScopedRequest) -> Actor:
     reason = forms.CharField(required=False, max_length=LONGEST_REASON).clean(request.POST.get("reason"))
     return Actor(request.environment, CONSOLE, reason)
+
+
+def request_id_of(request: ScopedRequest, field: str = "request_id") -> str:
+    """A form names its request, so that sending it twice acts once."""
+    return forms.RegexField(f"^{ID_PATTERN}$", required=False, strip=True).clean(request.POST.get(field)) or new_id()
 
 
 def seen_at_of(request: ScopedRequest) -> datetime | None:

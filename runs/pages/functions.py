@@ -1,6 +1,5 @@
 """The tabs of a function's page that need no charts."""
 
-from django import forms
 from django.db.models import Prefetch
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -9,7 +8,6 @@ from django.views.decorators.http import require_GET, require_http_methods
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
-from db.fields import ID_PATTERN, new_id
 from events import payloads
 from events.models import Event
 from events.store import EventRefused
@@ -18,11 +16,9 @@ from runs.audited import invoke_function
 from runs.control import Refused, Unreachable, control_for
 from runs.effects import with_runs
 from runs.lookups import get_function
-from runs.pages.acting import actor_of
+from runs.pages.acting import actor_of, request_id_of
 from ui.paging import PAGE_SIZE
 from ui.responses import json_download
-
-_REQUEST_ID = forms.RegexField(f"^{ID_PATTERN}$", required=False, strip=True)
 
 
 @requires_role(Role.VIEWER)
@@ -45,8 +41,7 @@ def invoke(request: ScopedRequest, function_id: int) -> HttpResponse:
     control = control_for(function.app.source)
     form = control.invoke_settings(function, request.POST.dict() or None)
     context = {"function": function, "why_not": why_not_invoke(function), "wording": control.wording, "settings": form}
-    # The form names its request, so that sending it twice starts one run.
-    request_id = _REQUEST_ID.clean(request.POST.get("event_id")) or new_id()
+    request_id = request_id_of(request, "event_id")
     if request.method == "POST":
         try:
             actor, settings = actor_of(request), request.POST.dict()

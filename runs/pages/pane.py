@@ -42,6 +42,11 @@ class Pane:
         return self.step.latest.step_key if self.step else ""
 
     @property
+    def unrecorded_attempts(self) -> int:
+        """A source may keep only some."""
+        return self.step.latest.number - len(self.step.attempts) if self.step else 0
+
+    @property
     def is_span(self) -> bool:
         return self.step is not None and self.step.latest.kind == Attempt.Kind.SPAN
 

@@ -1,8 +1,10 @@
 """One run: its page and its actions."""
 
+from functools import partial
 from typing import Any
 
 from django.core.exceptions import BadRequest
+from django.db import transaction
 from django.db.models import Count, Q
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
@@ -16,7 +18,7 @@ from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from events.models import Event
 from runs.actions import why_not_cancel, why_not_edit, why_not_replay
-from runs.control import Refused, Tab, control_for
+from runs.control import Refused, Tab, control_for, controls
 from runs.lookups import one_run
 from runs.models import Attempt, Run, RunQuerySet, Status
 from runs.pages.pane import BadSelection, Pane, select_pane
@@ -75,7 +77,11 @@ def _select(request: ScopedRequest, run_id: str) -> dict[str, Any]:
 
 def _describe(request: ScopedRequest, context: dict[str, Any]) -> dict[str, Any]:
     run, pane, control = context["run"], context["pane"], context["control"]
-    tabs = control.tabs(run)
+    if run.is_open:
+        transaction.on_commit(partial(control.heed_viewing, run))  # outside the snapshot, in which a write could fail
+    # Any source may have one: a run that was exported and imported keeps its history, though not its source.
+    tabs, facts = [tab for one in controls() for tab in one.tabs(run)], control.facts(run)
+    named = [fact.run.id for fact in facts if fact.run]  # the source has its own word for how they are related
     tab = _chosen_tab(tabs, request.GET.get("view"))
     return {
         **context,
@@ -83,13 +89,14 @@ def _describe(request: ScopedRequest, context: dict[str, Any]) -> dict[str, Any]
         **_count_steps(run),
         "tabs": tabs,
         "source_tab": tab,
-        "facts": control.facts(run),
+        "facts": facts,
         "actions": control.actions(run),
         **trace_context(run, request.GET, (pane.step_key, pane.number) if pane else ("", 0), context["now"]),
         "event": Event.objects.for_table().filter(id=run.event_id).first(),
         "parent": Run.objects.for_table().filter(id=run.parent_id).first(),
         "children": _newest(Run.objects.filter(parent=run)),
-        "replays": _newest(Run.objects.filter(replay_of=run)),
+        "replays": _newest(Run.objects.filter(replay_of=run).exclude(id__in=named)),
+        "replay_of_id": None if run.replay_of_id in named else run.replay_of_id,
         "why": why_open(run),
         "why_not_replay": why_not_replay(run),
         "why_not_edit": why_not_edit(run),

@@ -164,7 +164,7 @@ def _row(line: Line, level: int, axis: Axis, end: float, has_path: bool) -> Row:
         badge = "" if line.is_range else f"{len(members):,} steps"
     else:
         lasted = (line.attempt or steps[0].latest).lasted(end)
-        badge = f"{len(steps[0].attempts):,} attempts" if steps and len(steps[0].attempts) > 1 else ""
+        badge = f"{steps[0].latest.number:,} attempts" if steps and steps[0].latest.number > 1 else ""
     bars = _bars(phases, axis, line.is_group) + axis.marks(critical, "path", _BAR_GAP)
     return Row(line, level, status, lasted, bars, _in_words(phases), bool(critical), badge)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from runs.models import Attempt
+from runs.models import OPEN_STATUSES, Attempt
 
 Span = tuple[float, float]
 Phase = tuple[float, float, str]  # the last is its style: queue, backoff, sleep, wait, or "work" and an outcome
@@ -37,7 +37,7 @@ class Timing(NamedTuple):
         """One that is still open lasts until `end`. Clocks disagree, so no phase may end before it begins."""
         if self.kept_from:
             return []
-        queued, started, until = self.queued, self.started, end if self.ended is None else self.ended
+        queued, started, until = self.queued, self.started, self._until(end)
         if pause := PAUSES.get(self.kind):
             return [(until if started is None else min(started, until), until, pause)]
         phases = []
@@ -52,7 +52,17 @@ class Timing(NamedTuple):
     def lasted(self, end: float) -> float | None:
         if self.duration_ms is not None or self.started is None:
             return self.duration_ms
-        return max(0, (end if self.ended is None else self.ended) - self.started)
+        return None if self._was_lost else max(0, self._until(end) - self.started)
+
+    @property
+    def _was_lost(self) -> bool:
+        """It is over, but its source never said when it ended."""
+        return self.ended is None and self.status not in OPEN_STATUSES
+
+    def _until(self, end: float) -> float:
+        if self._was_lost:
+            return next((time for time in (self.started, self.queued) if time is not None), end)
+        return end if self.ended is None else self.ended
 
 
 def merge(spans: Iterable[Span], gap: float = 0) -> list[Span]:
