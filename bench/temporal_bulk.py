@@ -1,4 +1,4 @@
-"""Times a bulk cancel and a bulk replay of Temporal workflows, each against the SDK making only the one call for each."""
+"""Times a bulk cancel and a bulk replay of Temporal workflows, each against the bare calls through the SDK."""
 
 import argparse
 import asyncio
