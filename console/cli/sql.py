@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _EXCERPT = 60  # characters on each side of an error
 
 
-@click.command()
+@click.command(context_settings={"ignore_unknown_options": True})  # a query may begin with a -- comment
 @click.argument("query", default="-")
 @format_option
 @target_options

@@ -3,14 +3,27 @@
 from django.db import migrations
 
 # The database's oid tells installations in one cluster apart, a restored copy from its original too.
-# Both are constant for a connection, and are declared immutable so that the planner sees the environment's id.
+# All three are constant for a connection, and are declared immutable so that the planner sees the environment's id.
 _NAMES = """
 CREATE FUNCTION insights_private.role_prefix() RETURNS text LANGUAGE sql IMMUTABLE SECURITY DEFINER
 RETURN 'stepwell_' || (SELECT oid FROM pg_database WHERE datname = current_database()) || '_';
 
 CREATE FUNCTION insights_private.environment_id() RETURNS int LANGUAGE sql IMMUTABLE
 RETURN substring(session_user::text FROM '^' || insights_private.role_prefix() || 'reader_([0-9]+)$')::int;
+
+CREATE FUNCTION insights_private.is_reader() RETURNS bool LANGUAGE sql IMMUTABLE
+RETURN session_user::text ~ '^stepwell_[0-9]+_reader';
 """
+
+# They name no role, so that a dump restores anywhere. They have no effect until set-up turns row security on.
+_OWN_ROWS = "environment_id = insights_private.environment_id()"
+_POLICIES = [
+    f"CREATE POLICY insights ON {table} USING (NOT insights_private.is_reader() OR {condition})"
+    for table, condition in {
+        **dict.fromkeys(("events_event", "runs_app", "runs_run", "runs_attempt"), _OWN_ROWS),
+        "runs_function": "app_id IN (SELECT id FROM runs_app)",
+    }.items()
+]
 
 # Outputs are stored as exact text, not all of which jsonb accepts. This mends them as intake does for payloads.
 _AS_JSONB = r"""
@@ -129,6 +142,7 @@ _STATEMENTS = [
     "CREATE SCHEMA insights_private",
     "CREATE TABLE insights_private.salt AS SELECT gen_random_uuid()::text AS salt",
     _NAMES,
+    *_POLICIES,
     _AS_JSONB,
     *_view("events", "One row for each event received.", _EVENTS, "events_event"),
     *_view("function_runs", "One row for each run.", _RUNS, _FROM_RUNS),

@@ -5,14 +5,14 @@ A superuser's script sets them up. Before each query the catalogues are asked wh
 
 import hmac
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from textwrap import indent
 from typing import Any
 
 from django.db import DatabaseError, connection, transaction
-from psycopg.sql import SQL, Identifier, Literal
+from psycopg.sql import Identifier, quote
 
 from access.models import Environment
 from db.errors import cause_of
@@ -22,25 +22,20 @@ from insights.queries.sql import sql
 
 logger = logging.getLogger(__name__)
 
-_OWN_ROWS = "environment_id = insights_private.environment_id()"
-_POLICIES = {
-    "events_event": _OWN_ROWS,
-    "runs_app": _OWN_ROWS,
-    "runs_function": "app_id IN (SELECT id FROM {schema}.runs_app)",
-    "runs_run": _OWN_ROWS,
-    "runs_attempt": _OWN_ROWS,
-}
+_TABLES = ["events_event", "runs_app", "runs_attempt", "runs_function", "runs_run"]
 
 
 @dataclass(frozen=True)
 class Installation:
     prefix: str  # of its roles' names
-    salt: str
+    salt: str = field(repr=False)
     database: str
     schema: str
     user: str
     is_superuser: bool
     is_embedded: bool
+    address: str  # how Stepwell itself connects, without its password
+    own_password: str = field(repr=False)
 
     def role(self, name: str) -> str:
         return self.prefix + name
@@ -50,12 +45,13 @@ class Installation:
 
     def password(self, environment: Environment) -> str:
         """Every process works it out alike, and a dump of the database is not enough to."""
-        own_password = connection.connection.info.password
-        return hmac.new(f"{self.salt}{own_password}".encode(), self.reader(environment).encode(), "sha256").hexdigest()
+        key = f"{self.salt}{self.own_password}".encode()
+        return hmac.new(key, self.reader(environment).encode(), "sha256").hexdigest()
 
 
 def load_installation() -> Installation:
-    return Installation(*sql.run("describe_installation")[0])
+    row = sql.run("describe_installation")[0]
+    return Installation(*row, connection.connection.info.dsn, connection.connection.info.password)  # type: ignore[call-arg]
 
 
 def check(environment: Environment) -> Installation:
@@ -66,7 +62,7 @@ def check(environment: Environment) -> Installation:
         _confine(installation)
         admit_reader(installation, environment)
         if gaps := _find_gaps(installation, reader):
-            raise Off(f"Insights is off, because {gaps[0]}. Take that from the role {reader} to turn it on.")
+            raise Off(f"Insights is off, because {gaps[0]}. An administrator must undo that for the role {reader}.")
     return installation
 
 
@@ -83,25 +79,21 @@ def prepare() -> None:
 def admit_reader(installation: Installation, environment: Environment) -> None:
     """Makes the environment's role, or gives it today's password."""
     reader, password = installation.reader(environment), installation.password(environment)
-    verifier = connection.connection.pgconn.encrypt_password(password.encode(), reader.encode(), b"scram-sha-256")
     with transaction.atomic():
+        verifier = connection.connection.pgconn.encrypt_password(password.encode(), reader.encode(), b"scram-sha-256")
         sql.run("lock_set_up")
         sql.run("admit_reader", environment=environment.id, password=verifier.decode())
 
 
 def admin_sql(installation: Installation) -> str:
-    schema = Identifier(installation.schema).as_string()
-    policies = ",".join(
-        SQL("\n        ({}, {})").format(f"{schema}.{table}", condition.format(schema=schema)).as_string()
-        for table, condition in _POLICIES.items()
-    )
+    tables = [Identifier(installation.schema, table).as_string() for table in _TABLES]
     return _read("set_up").format(
         **{name: installation.role(name) for name in ("owner", "readers", "others")},
         reader_prefix=installation.role("reader_"),
-        database=Literal(installation.database).as_string(),
+        database=quote(installation.database),
         user=Identifier(installation.user).as_string(),
-        user_name=Literal(installation.user).as_string(),
-        policies=policies,
+        user_name=quote(installation.user),
+        tables=f"ARRAY[{', '.join(map(quote, tables))}]",
         withheld=indent(_read("list_withheld"), 8 * " ").rstrip(),
         connections=limits.MAX_AT_ONCE,
         milliseconds=round(limits.MAX_SECONDS * 1000),
@@ -115,7 +107,7 @@ def _confine(installation: Installation) -> None:
         return
     script = admin_sql(installation)
     if not installation.is_superuser:
-        advice = "Have a superuser of the database run this SQL once to turn it on."
+        advice = "Have a superuser run this SQL in Stepwell's database to turn it on."
         raise Off(f"Insights is off, because {gaps[0]}. {advice}", script)
     try:
         with transaction.atomic():
@@ -124,6 +116,8 @@ def _confine(installation: Installation) -> None:
                 _execute(script)
     except DatabaseError as error:
         raise Off(f"Insights is off, because it could not be set up: {cause_of(error)}.", script) from None
+    if gaps := _find_gaps(installation, readers):
+        raise Off(f"Insights is off, because {gaps[0]}. An administrator must undo that.")
     if not installation.is_embedded:
         logger.warning(
             "To confine Insights, the catalogues and some built-in functions of the database %s are no longer PUBLIC. "
@@ -135,7 +129,7 @@ def _confine(installation: Installation) -> None:
 
 def _find_gaps(installation: Installation, role: str) -> list[str]:
     statement = _read("find_gaps").format(withheld=_read("list_withheld"))
-    parameters = {"role": role, "owner": installation.role("owner"), "tables": list(_POLICIES)}
+    parameters = {"role": role, "prefix": installation.prefix, "tables": _TABLES}
     return [gap for (gap,) in _execute(statement, parameters)]
 
 

@@ -34,8 +34,6 @@ class Busy(QueryError):
 class Off(QueryError):
     """Queries cannot be confined on this database. `admin_sql`, if there is any, puts that right."""
 
-    status = 503
-
     def __init__(self, message: str, admin_sql: str = "") -> None:
         super().__init__(message)
         self.admin_sql = admin_sql

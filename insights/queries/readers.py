@@ -26,7 +26,7 @@ from insights.queries.sql import sql
 
 Reader = psycopg.Connection[TupleRow]
 
-_SECONDS_IN_LINE = 2.0
+_SECONDS_IN_LINE = 5.0
 _SECONDS_OF_GRACE = 1.0
 _NICENESS = 10
 # A query cannot change these: it is one SELECT, and may not call set_config.
@@ -58,10 +58,9 @@ def _label(token: str) -> str:
 
 
 def _connect(installation: Installation, environment: Environment, token: str) -> Reader:
-    own = connection.connection.info
     login = make_conninfo(
-        own.dsn,
-        dbname=own.dbname,
+        installation.address,
+        dbname=installation.database,
         user=installation.reader(environment),
         password=installation.password(environment),
         application_name=_label(token),
@@ -69,6 +68,8 @@ def _connect(installation: Installation, environment: Environment, token: str) -
     )
     deadline, is_admitted = time.monotonic() + _SECONDS_IN_LINE, False
     while True:
+        if not connection.in_atomic_block:
+            connection.close()  # back to the pool, which slow queries would otherwise use up
         try:
             return psycopg.connect(login, autocommit=True)
         except psycopg.OperationalError as error:
@@ -79,7 +80,7 @@ def _connect(installation: Installation, environment: Environment, token: str) -
                 time.sleep(0.2)
             elif is_admitted:
                 cause = cause_of(error).rpartition("FATAL:")[2].strip()
-                advice = f"Let the members of {installation.role('readers')} log in with a password, in pg_hba.conf."
+                advice = f"pg_hba.conf must let the members of {installation.role('readers')} log in with a password."
                 raise Off(f"Insights is off, because its role cannot connect: {cause}. {advice}") from None
             else:
                 confinement.admit_reader(installation, environment)  # Stepwell's own password may have changed

@@ -2,12 +2,12 @@
 
 import time
 from contextlib import closing
-from textwrap import shorten
 
 import psycopg
 from psycopg import errors
 
 from access.models import Environment
+from db.errors import cause_of
 from insights.queries import limits
 from insights.queries.errors import Cancelled, QueryError
 from insights.queries.readers import Reader, end_reader, reader_for
@@ -64,8 +64,8 @@ def _fetch(reader: Reader, statement: Statement, began: float) -> Result:
 
 
 def _explain(error: psycopg.Error) -> QueryError:
-    said = (error.diag.message_primary or str(error))[: 2 * _LONGEST_MESSAGE]
-    message = shorten(f"{said[:1].upper()}{said[1:]}.", _LONGEST_MESSAGE, placeholder="…")
+    said = error.diag.message_primary or cause_of(error)
+    message = said[:1].upper() + said[1:_LONGEST_MESSAGE] + ("…" if len(said) > _LONGEST_MESSAGE else ".")
     match error:
         case errors.AdminShutdown() | errors.QueryCanceled():
             return Cancelled("The query was cancelled.")

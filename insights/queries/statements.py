@@ -42,12 +42,12 @@ def check_text(text: str) -> None:
 def build_statement(reader: Reader, text: str) -> Statement:
     """Raises PostgreSQL's own error, placed in `text`, for a query that it refuses."""
     error = _parse(reader, text)
-    if isinstance(error, psycopg.errors.SyntaxError | psycopg.OperationalError):
+    if isinstance(error, psycopg.errors.SyntaxError):
         raise error
-    description = None if error else reader.pgconn.describe_prepared(b"")
-    query = _only_query(reader, text)
-    if description is None:
-        raise error  # type: ignore[misc]
+    description = reader.pgconn.describe_prepared(b"")
+    query = _only_query(reader, text.lstrip("; \t\r\n").rjust(len(text)))  # blanked, so that positions hold
+    if error:
+        raise error
     if description.nparams:
         raise QueryError("A query takes no parameters such as $1. Write the value in its place.")
 
@@ -75,9 +75,9 @@ def _only_query(reader: Reader, text: str) -> str:
     error = _parse(reader, f"{_OPENING}{text}\n) AS result")
     if isinstance(error, psycopg.errors.SyntaxError):
         end = (position_of(error, len(_OPENING)) or 1) - 1
-        if end >= len(text):
+        if _parse(reader, f"{text}\n;SELECT") is None:  # still one statement
             raise QueryError("There is no query to run.", "Write a SELECT.")
-        if text[end] == ";":
+        if text[end : end + 1] == ";":
             return _only_query(reader, text[:end])
     elif error is None or error.diag.source_function != "analyzeCTE":  # which refuses a write inside WITH
         return text
@@ -90,6 +90,6 @@ def _parse(reader: Reader, text: str) -> psycopg.Error | None:
     if answer.status == ExecStatus.COMMAND_OK:
         return None
     error = psycopg.errors.error_from_result(answer)
-    if error.sqlstate is None or reader.broken:
+    if reader.broken or isinstance(error, psycopg.errors.QueryCanceled):
         raise error
     return error

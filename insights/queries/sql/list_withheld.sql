@@ -13,7 +13,9 @@ UNION ALL
 SELECT 'EXECUTE', 'FUNCTION ' || oid::regprocedure, has_function_privilege(asked.role, oid, 'EXECUTE')
 FROM pg_proc
 WHERE pronamespace = 'pg_catalog'::regnamespace AND prokind = 'f'
-  AND (provolatile = 'v' OR prosecdef OR provolatile = 's' AND (proname ^@ 'pg_' OR proname ^@ 'txid_' OR strpos(proname, '_to_xml') > 0))
+  AND (provolatile = 'v' OR prosecdef OR provolatile = 's' AND (
+      proname ^@ 'pg_' OR proname ^@ 'txid_' OR proname = 'current_setting' OR strpos(proname, '_to_xml') > 0
+  ))
   AND NOT 'internal'::regtype = ANY (proargtypes) AND prorettype <> 'trigger'::regtype
   AND proname NOT IN (
       'random', 'random_normal', 'gen_random_uuid', 'uuidv4', 'uuidv7', 'array_sample', 'array_shuffle', 'clock_timestamp',

@@ -41,22 +41,18 @@ BEGIN
     END LOOP;
 
     -- The views read as their owner, to whom row security shows only the environment of the role that logged in.
-    FOR item IN SELECT * FROM (VALUES {policies}) AS policies (name, condition) LOOP
-        EXECUTE format($policies$
-            DROP POLICY IF EXISTS everyone ON %1$s;
-            DROP POLICY IF EXISTS insights ON %1$s;
-            CREATE POLICY everyone ON %1$s USING (true);
-            CREATE POLICY insights ON %1$s AS RESTRICTIVE TO {owner} USING (%2$s);
-            ALTER TABLE %1$s ENABLE ROW LEVEL SECURITY;
-            GRANT SELECT ON %1$s TO {owner}
-        $policies$, item.name, item.condition);
+    FOR item IN SELECT oid::regclass AS name, relrowsecurity FROM pg_class WHERE oid = ANY ({tables}::regclass[]) LOOP
+        EXECUTE format('GRANT SELECT ON %s TO {owner}', item.name);
+        IF NOT item.relrowsecurity THEN
+            EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', item.name);
+        END IF;
     END LOOP;
     FOR item IN SELECT relname FROM pg_class WHERE relnamespace = 'insights'::regnamespace AND relkind = 'v' LOOP
         EXECUTE format('ALTER VIEW insights.%1$I OWNER TO {owner}; GRANT SELECT ON insights.%1$I TO {readers}', item.relname);
     END LOOP;
     GRANT USAGE, CREATE ON SCHEMA insights TO {owner};
     GRANT USAGE ON SCHEMA insights TO {readers};
-    GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA insights_private TO {readers};
+    GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA insights_private TO PUBLIC;
     EXECUTE format('GRANT CONNECT ON DATABASE %I TO {readers}', current_database());
 
     -- Under row security only leakproof comparisons use an index. These reveal no value, but are not marked so.
