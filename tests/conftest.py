@@ -1,5 +1,6 @@
 import pytest
 from django.conf import settings
+from django.db import connection
 from psycopg.conninfo import conninfo_to_dict
 
 from access.keys import forget_keyring
@@ -19,6 +20,18 @@ def django_db_modify_db_settings():
         del parameters["dbname"]
         settings.DATABASES["default"]["OPTIONS"] |= parameters
         yield postgres
+
+
+@pytest.fixture
+def transactional_db(django_db_setup, django_db_blocker):
+    """As pytest-django's, but it empties the tables with DELETE: TRUNCATE takes longer than most tests do."""
+    with django_db_blocker.unblock():
+        yield
+        connection.close()
+        deletions = [f"DELETE FROM {table}" for table in connection.introspection.django_table_names()]
+        with connection.cursor() as cursor:
+            cursor.execute(";".join(["SET LOCAL session_replication_role = replica", *deletions]))  # fires no trigger
+        connection.close()
 
 
 @pytest.fixture
