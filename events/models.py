@@ -77,9 +77,11 @@ class Event(models.Model):
         CRON = "cron", "Cron schedule"
         STEP = "step", "Invoking step"
         REST_API = "rest_api", "REST API"
-        EDIT = "edit", "Edit of a run"  # made for one run, and never routed
+        EDIT = "edit", "Edit of a run"  # made for one run
         SAMPLE = "sample", "Sample data"
-        SOURCE = "source", "Outside source"  # the input of a run that executes elsewhere, and never routed
+        SOURCE = "source", "Outside source"  # the input of a run that executes elsewhere
+
+    NEVER_ROUTED = (Origin.EDIT, Origin.SAMPLE, Origin.SOURCE)
 
     id = IdField(primary_key=True)
     received_at = models.DateTimeField()

@@ -14,3 +14,5 @@ _OPTIONS = {
 
 with mock.patch.dict(os.environ, environment_without_settings() | _OPTIONS, clear=True):
     from console.settings import *  # noqa: F403
+
+SERVESTATIC_AUTOREFRESH = True  # or every test client would first read all the static files

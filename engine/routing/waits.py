@@ -73,7 +73,7 @@ class WaitMatcher:
                 continue
             missed = Event.objects.filter(
                 environment=self._environment_id, name=name, received_at__range=(since, routed_until)
-            ).exclude(origin=Event.Origin.EDIT)
+            ).exclude(origin__in=Event.NEVER_ROUTED)
             ids = iter(missed.order_by("received_at").values_list("id", flat=True))
             while events := load_events(islice(ids, _EVENTS_AT_ONCE)):
                 in_order = sorted(events.values(), key=lambda event: event.received_at)
