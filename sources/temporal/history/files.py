@@ -47,8 +47,6 @@ def store_history(environment_id: int, workflow: Workflow) -> str:
 
 
 def _event(item: Any) -> HistoryEvent:
-    if not isinstance(item, dict):
-        raise Unreadable("An event must be a JSON object.")
     try:
         event = json_format.ParseDict(canonical(item, HistoryEvent.DESCRIPTOR), HistoryEvent())
     except json_format.ParseError as error:

@@ -7,6 +7,7 @@ from typing import Any
 from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor
 
 from events import payloads
+from sources.problems import Unreadable
 from sources.rows import to_json
 
 _PAYLOAD, _PAYLOADS = "temporal.api.common.v1.Payload", "temporal.api.common.v1.Payloads"
@@ -14,13 +15,15 @@ _PAYLOAD_KEYS = {"metadata", "data", "externalPayloads"}
 
 
 def canonical(value: Any, message: Descriptor) -> Any:
-    """What is of the wrong type is passed on, for protobuf to name."""
+    """A scalar of the wrong type is passed on, for protobuf to name."""
     if message.full_name == _PAYLOAD:
         return _payload(value)
     if message.full_name == _PAYLOADS and isinstance(value, list):
         value = {"payloads": value}
-    if not isinstance(value, dict) or message.full_name.startswith("google."):
+    if message.full_name.startswith("google."):
         return value
+    if not isinstance(value, dict):
+        raise Unreadable(f"A {message.name} must be a JSON object.")
     fields = _fields(message)
     found = ((fields[key], item) for key, item in value.items() if key in fields)
     return {field.name: _field(item, field) for field, item in found if not _is_absent(item, field)}
