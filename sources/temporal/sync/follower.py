@@ -16,6 +16,7 @@ from temporalio.client import Client
 from db.errors import TRANSIENT_ERRORS, cause_of
 from events.payloads import storable
 from sources.temporal.client import TemporalError, submit
+from sources.temporal.control.queues import sample_queues
 from sources.temporal.models import Namespace
 from sources.temporal.namespaces.standing import note_failure, note_success
 from sources.temporal.sync import listing
@@ -56,7 +57,7 @@ class Follower:
         self._namespace = namespace
         self._pacer = Pacer(CALLS_PER_SECOND)
         self._in_flight: dict[Future[Reading], str] = {}
-        self._list_at = self._far_list_at = self._turned_at = 0.0
+        self._list_at = self._far_list_at = self._sample_at = self._turned_at = 0.0
 
     def run(self, stopped: threading.Event) -> None:
         back_off = 0.0
@@ -98,6 +99,11 @@ class Follower:
         if namespace.error:
             logger.info("Temporal at %s answers again.", namespace)
         self._list_at = now + _LIST_SECONDS
+        if now >= self._sample_at:
+            try:
+                sample_queues(namespace.app)
+            except TemporalError:  # the runs are right without it, and the page shows the sample's age
+                self._sample_at = now + _FAR_LIST_SECONDS
 
     def _start_reading(self) -> None:
         """New and moving work first, then the open workflows whose turn it is, and the backfill with what is left."""
