@@ -52,7 +52,7 @@ def decode(text: str, shape: type[T]) -> T:
     try:
         # Raw parts are only skimmed, so read everything once to find bad numbers and deep nesting.
         msgspec.json.decode(text)
-        if _is_too_deep(text):
+        if is_too_deep(text):
             raise RecursionError
         value: T = _decoder(shape).decode(text)  # type: ignore[arg-type]
         return value
@@ -102,18 +102,18 @@ def without_lone_surrogates(text: str) -> str:
     return _replace_escapes(text, ("lone",))
 
 
+def is_too_deep(text: str, inside: int = 0) -> bool:
+    """Measured on the text: a decoded value has lost whatever a repeated key replaced."""
+    if text.count("{") + text.count("[") + inside <= MAX_DEPTH:
+        return False
+    brackets = re.findall(r"[][{}]", re.sub(_STRING, "", text))
+    return max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0) + inside > MAX_DEPTH
+
+
 def _replace_escapes(text: str, kinds: tuple[str, ...]) -> str:
     if not _MAYBE_UNSTORABLE.search(text):
         return text
     return _ESCAPES.sub(lambda found: "\\ufffd" if found.lastgroup in kinds else found[0], text)
-
-
-def _is_too_deep(text: str) -> bool:
-    """Measured on the text: a decoded value has lost whatever a repeated key replaced."""
-    if text.count("{") + text.count("[") <= MAX_DEPTH:
-        return False
-    brackets = re.findall(r"[][{}]", re.sub(_STRING, "", text))
-    return max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0) > MAX_DEPTH
 
 
 @cache

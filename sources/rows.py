@@ -1,5 +1,6 @@
 """Rows of the execution tables, as a source writes them. `sources.store` cleans their text."""
 
+import json
 from datetime import datetime
 from typing import Any
 
@@ -49,6 +50,7 @@ class RunRow(ExecutionRow, kw_only=True):
     replay_of_id: str | None = None
     original_id: str | None = None
     parent_id: str | None = None
+    copied_from: str | None = None
     external_id: str | None = None
     external_status: str | None = None
     incomplete: bool = False
@@ -91,6 +93,16 @@ class EventRow(msgspec.Struct, kw_only=True, omit_defaults=True):
     external_id: str | None = None
     extras: str | None = None
     duplicate: bool = False
+
+
+def summarise_error(error: str | None) -> tuple[str | None, str | None]:
+    """The type and the message of an error that may be any JSON value."""
+    if error is None:
+        return None, None
+    reported = json.loads(error, parse_int=str, parse_float=str)
+    name, message = (reported.get("name"), reported.get("message")) if isinstance(reported, dict) else (None, reported)
+    name, message = name if isinstance(name, str) and name else "Error", message if isinstance(message, str) else ""
+    return payloads.storable(name[:MAX_NAME_LENGTH]), payloads.storable(message[:_MESSAGE_LENGTH])
 
 
 def to_json(value: object) -> str:

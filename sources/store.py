@@ -86,7 +86,7 @@ def _find_functions(environment_id: int, source: str, names: Collection[Function
 
 
 def _with_cleaned_copy(event: EventRow) -> dict[str, object]:
-    cleaned = payloads.queryable(event.payload)
+    cleaned = payloads.queryable(f"[{event.payload}]")[1:-1]  # it may be a bare number
     return asdict(event) | {"name": short_name(event.name), "cleaned": None if cleaned == event.payload else cleaned}
 
 

@@ -302,6 +302,19 @@ class Migration(migrations.Migration):
                 ("cancel_reason", models.TextField(null=True)),
                 ("external_id", models.TextField(null=True)),
                 ("external_status", models.TextField(null=True)),
+                (
+                    "copied_from",
+                    models.TextField(
+                        choices=[
+                            ("engine", "Stepwell's engine"),
+                            ("temporal", "Temporal"),
+                            ("otlp", "OpenTelemetry"),
+                            ("jaeger", "Jaeger"),
+                            ("json", "Stepwell JSON"),
+                        ],
+                        null=True,
+                    ),
+                ),
                 ("incomplete", models.BooleanField(db_default=False)),
                 ("is_edited", models.BooleanField(db_default=False)),
                 ("is_sample", models.BooleanField(db_default=False)),
@@ -913,5 +926,27 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="tick",
             constraint=models.UniqueConstraint(fields=("function", "due_at", "cron"), name="tick_once"),
+        ),
+        migrations.CreateModel(
+            name="ImportedRun",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "import_id", "run", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("import_id", db.fields.IdField(db_collation="C")),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.run",
+                    ),
+                ),
+            ],
         ),
     ]

@@ -6,6 +6,7 @@ from runs.models.bulk import BulkAction, BulkItem
 from runs.models.dismissals import Dismissal, Remedy
 from runs.models.failures import Failure
 from runs.models.heartbeats import Heartbeat
+from runs.models.imports import ImportedRun
 from runs.models.outcomes import Outcome
 from runs.models.rollups import Delta, Measure, Rollup
 from runs.models.runs import OPEN_STATUSES, Run, RunQuerySet, Status
@@ -23,6 +24,7 @@ __all__ = [
     "Function",
     "FunctionQuerySet",
     "Heartbeat",
+    "ImportedRun",
     "Measure",
     "Outcome",
     "Remedy",

@@ -121,6 +121,7 @@ class Run(Execution):
     # For runs that execute elsewhere: their own id and status word, and whether part of the trace never came.
     external_id = models.TextField(null=True)
     external_status = models.TextField(null=True)
+    copied_from = models.TextField(choices=Source, null=True)  # if it was read from an export: its source there
     incomplete = models.BooleanField(db_default=False)
     is_edited = models.BooleanField(db_default=False)  # a replay whose payload a person changed
     is_sample = models.BooleanField(db_default=False)  # made up by `stepwell seed`
