@@ -10,3 +10,4 @@ TEMPLATES = _FILES / "templates"
 STATIC = _FILES / "static"
 EXAMPLES = _FILES / "examples"
 SECRET_KEY_FILE = "secret-key"  # in the data directory
+ADDRESS_FILE = "address"  # in the data directory: where its server last listened

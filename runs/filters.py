@@ -6,11 +6,12 @@ from django.http import QueryDict
 from django_filters import CharFilter, MultipleChoiceFilter
 
 from access.models import Environment
+from db.fields import ID_PATTERN
 from events.search import validate_search
 from runs.control import controls
 from runs.errors.membership import in_group
 from runs.ledger import Ledger, Recovery, in_recovery, ledger_of, with_recovery
-from runs.models import Attempt, Function, Run, RunQuerySet, Source, Status
+from runs.models import Attempt, Function, ImportedRun, Run, RunQuerySet, Source, Status
 from runs.search import runs_matching
 from runs.step_search import StepSearch, failed_at
 from ui.filters import DurationFilter, NameFilter, NamesFilter, OneOf, RangeFilterSet, unchanged, unknown_choice
@@ -18,6 +19,7 @@ from ui.paging import PAGE_SIZE, Page, Part, page_through
 
 _OF_A_FUNCTION = {"function": "key", "app": "app__name", "source": "app__source"}
 _GROUP_ID = RegexValidator(r"\A[0-9a-f]{12}\Z", "An error group's id is 12 hexadecimal digits, as on the Errors page.")
+_IMPORT_ID = RegexValidator(rf"\A{ID_PATTERN}\Z", "This is not the id of an import. Use the link that the import gave.")
 
 
 class FunctionScope(RangeFilterSet):
@@ -25,6 +27,7 @@ class FunctionScope(RangeFilterSet):
 
     function = NameFilter(method=unchanged, help_text="The id that you wrote, without the app's prefix.")
     app = NameFilter(method=unchanged, help_text="The app's id.")
+    source = OneOf("Source", {"": "Any", **dict(Source.choices)}, help_text="Where the runs execute.")
 
     def __init__(self, data: QueryDict, environment: Environment, default_last: str = "") -> None:
         super().__init__(data, self.everything_in(environment), default_last)
@@ -34,7 +37,7 @@ class FunctionScope(RangeFilterSet):
         return Function.objects.of(environment)
 
     def fix_function(self, function: Function) -> None:
-        self.fix(app=function.app.name, function=function.key)
+        self.fix(**function.scope)
 
     def function_lookups(self) -> dict[str, str]:
         chosen = self.form.cleaned_data
@@ -86,7 +89,6 @@ class RunFilter(FunctionScope):
         help_text="May be repeated.",
     )
     except_app = NamesFilter(method=unchanged, help_text="An app's id, to leave out its runs. May be repeated.")
-    source = OneOf("Source", {"": "Any", **dict(Source.choices)}, help_text="Where the run executes.")
     q = CharFilter(
         method=unchanged,
         max_length=1000,
@@ -106,6 +108,9 @@ class RunFilter(FunctionScope):
         "Recovery",
         {"": "Any", "all": "Each failure once", "unrecovered": "Unrecovered", **dict(Recovery.choices)},
         help_text="Failed runs by what has become of them. A run and its failed replays are listed once.",
+    )
+    imported = CharFilter(
+        method="filter_imported", validators=[_IMPORT_ID], help_text="The id of an import: the runs in its files."
     )
     min_duration = DurationFilter("duration_ms", "gte", help_text="Of the run by the clock, such as 2.5s or 3m.")
     max_duration = DurationFilter("duration_ms", "lte", help_text="Of the run by the clock.")
@@ -152,6 +157,9 @@ class RunFilter(FunctionScope):
 
     def filter_error_group(self, runs: RunQuerySet, _: str, group: str) -> RunQuerySet:
         return in_group(runs, group)
+
+    def filter_imported(self, runs: RunQuerySet, _: str, import_id: str) -> RunQuerySet:
+        return runs.filter(id__in=ImportedRun.objects.filter(import_id=import_id).values("run"))
 
     def filter_backlog(self, runs: RunQuerySet, *_: str) -> RunQuerySet:
         return runs.filter(Q(*(control.in_backlog() for control in controls()), _connector=Q.OR))

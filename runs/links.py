@@ -25,7 +25,7 @@ class RunLinks:
         return cls(reverse("runs", args=[environment.name]), window, {name: one for name, one in scope.items() if one})
 
     def for_function(self, function: Function, **scope: str) -> Self:
-        return type(self)(self.url, self.window, {"app": function.app.name, "function": function.key, **scope})
+        return type(self)(self.url, self.window, function.scope | scope)
 
     def for_figures(self, p90_ms: float | None) -> dict[str, str]:
         """For the headline figures of these functions."""

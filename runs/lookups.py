@@ -4,7 +4,7 @@ from django.http import Http404
 
 from access.models import Environment
 from events.models import Event
-from runs.control import Refused
+from runs.control import Refused, control_for
 from runs.models import Function, Run, RunQuerySet
 
 
@@ -35,6 +35,8 @@ def named_function(environment: Environment, key: str, app: str) -> Function:
     functions = [one for one in Function.objects.of(environment).filter(key=key) if app in ("", one.app.name)]
     if not functions:
         raise Http404(f"There is no function with the id {key}.")
+    # A function that only reports its runs gives way to one that can act.
+    functions = [one for one in functions if not control_for(one.app.source).why_not("invoke", one)] or functions
     if len(functions) > 1:
         apps = ", ".join(sorted(function.app.name for function in functions))
         raise Refused(f"Several apps have a function with this id. Name one with ?app=: {apps}.")

@@ -20,6 +20,7 @@ filter_options = options(
     click.option("--failed-step", help="The step that failed the run."),
     click.option("--error-group", help="The id of a group on the Errors page."),
     click.option("--recovery", help="What has become of a failure, such as unrecovered."),
+    click.option("--imported", help="The id of an import, as in the link that it gave."),
     click.option("--min-duration", help="Of the run by the clock, such as 2.5s."),
     click.option("--max-duration", help="Of the run by the clock."),
     click.option("--min-active", help="Of the time in which the run's code was executing."),

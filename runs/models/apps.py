@@ -3,6 +3,7 @@ from typing import Any, Self
 
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.db.models import Exists, OuterRef
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -53,7 +54,11 @@ class App(models.Model):
 
 class FunctionQuerySet(models.QuerySet["Function"]):
     def of(self, environment: Environment) -> Self:
-        return self.filter(app__environment=environment).select_related("app").defer("config")
+        """`has_twin` says that another source has the same app and id, as when an export is opened beside its app."""
+        namesakes = Function.objects.filter(key=OuterRef("key"), app__name=OuterRef("app__name"))
+        twins = namesakes.filter(app__environment=environment).exclude(app=OuterRef("app"))
+        own = self.filter(app__environment=environment).select_related("app").defer("config")
+        return own.annotate(has_twin=Exists(twins))
 
 
 class Function(models.Model):
@@ -82,6 +87,12 @@ class Function(models.Model):
             else trigger
             for trigger in self.triggers
         ]
+
+    @property
+    def scope(self) -> dict[str, str]:
+        """The filters that choose this function and no other."""
+        names = {"app": self.app.name, "function": self.key}
+        return names | {"source": self.app.source} if getattr(self, "has_twin", True) else names
 
     @property
     def has_schedule(self) -> bool:

@@ -1,3 +1,9 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from sources.files import pages
+
+urlpatterns = [
+    path("runs/import/", pages.import_page, name="import"),
+    path("runs/import/<slug:import_id>/", pages.imported_runs, name="imported"),
+    path("runs/<run_id>/export/", pages.export_run, name="run-export"),
+]
