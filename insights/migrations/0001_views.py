@@ -28,9 +28,16 @@ _POLICIES = [
 # Outputs are stored as exact text, not all of which jsonb accepts. This mends them as intake does for payloads.
 _AS_JSONB = r"""
 CREATE FUNCTION insights_private.as_jsonb(exact text) RETURNS jsonb LANGUAGE plpgsql IMMUTABLE STRICT COST 200 AS $$
+DECLARE
+    mended text;
 BEGIN
     RETURN exact::jsonb;
 EXCEPTION WHEN data_exception OR statement_too_complex THEN
+    -- From here on, every backslash begins an escape and every quote begins or ends a string.
+    mended := replace(replace(exact, '\\', '\u005c'), '\"', '\u0022');
+    -- Whole pairs hide behind \U while the halves are replaced. A lookbehind would take quadratic time.
+    mended := regexp_replace(mended, '\\u(d[89ab]..)\\u(d[c-f]..)', '\\U\1\\U\2', 'gi');
+    mended := replace(regexp_replace(mended, '\\u(?:0000|[dD][89a-fA-F]..)', '\\ufffd', 'g'), '\U', '\u');
     BEGIN
         RETURN (
             SELECT string_agg(
@@ -38,14 +45,7 @@ EXCEPTION WHEN data_exception OR statement_too_complex THEN
                      THEN '"' || token[1] || '"' ELSE token[1] END,
                 '' ORDER BY place
             )
-            FROM regexp_matches(
-                regexp_replace(
-                    -- From here on, every backslash begins an escape and every quote begins or ends a string.
-                    replace(replace(exact, '\\', '\u005c'), '\"', '\u0022'),
-                    '\\u0000|\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f]..', '\\ufffd', 'gi'
-                ),
-                '"[^"]*"|[-0-9][-+.0-9eE]*|[^-"0-9]+', 'g'
-            ) WITH ORDINALITY AS tokens (token, place)
+            FROM regexp_matches(mended, '"[^"]*"|[-0-9][-+.0-9eE]*|[^-"0-9]+', 'g') WITH ORDINALITY AS tokens (token, place)
         )::jsonb;
     EXCEPTION WHEN data_exception OR statement_too_complex THEN
         RETURN to_jsonb(exact);

@@ -82,7 +82,7 @@ TEMPLATES = [
                SUM(output_tokens) AS output_tokens
         FROM step_attempts
         WHERE started_at > NOW() - INTERVAL '7 days'
-          AND (input_tokens IS NOT NULL OR output_tokens IS NOT NULL)
+          AND (model IS NOT NULL OR input_tokens IS NOT NULL OR output_tokens IS NOT NULL)
         GROUP BY model, function_id
         ORDER BY calls DESC, model, function_id
         """,
