@@ -14,6 +14,10 @@ def json_error(status: int, message: str) -> HttpResponse:
     return json_response({"error": message, "status": status}, status)
 
 
-def json_download(text: str, filename: str) -> HttpResponse:
+def attachment(content: str | bytes, filename: str, content_type: str) -> HttpResponse:
     headers = {"Content-Disposition": content_disposition_header(True, filename)}
-    return HttpResponse(text, content_type="application/json", headers=headers)
+    return HttpResponse(content, content_type=content_type, headers=headers)
+
+
+def json_download(text: str, filename: str) -> HttpResponse:
+    return attachment(text, filename, "application/json")

@@ -27,8 +27,8 @@ def plot(chart: Chart, axis: TimeAxis) -> Plot:
     return _over_time(_bars(chart, axis) if chart.kind == "bars" else _lines(chart, axis), axis)
 
 
-def _text(text: str) -> str:
-    return (text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 1]}…").translate(_AS_TEXT)
+def as_text(text: str, longest: int = _LONGEST_TEXT) -> str:
+    return (text if len(text) <= longest else f"{text[: longest - 1]}…").translate(_AS_TEXT)
 
 
 def _donut(chart: Chart) -> Plot:
@@ -89,7 +89,7 @@ def _ranks(chart: Chart) -> Plot:
 def _trace(series: Series, axis: TimeAxis, scale: float = 1) -> Plot:
     unit = series.whole.unit
     return {
-        "name": _text(series.whole.name),
+        "name": as_text(series.whole.name),
         "x": axis.labels,
         "y": [None if value is None else round(value / scale, 6) for value in series.values],
         "customdata": [
@@ -165,7 +165,7 @@ def _over_time(figure: Plot, axis: TimeAxis) -> Plot:
             "cliponaxis": False,
             "marker": {"symbol": "triangle-down", "size": 8, "color": "--muted"},
             "customdata": [axis.syncs_url] * len(axis.syncs),
-            "hovertext": ["<br>".join(map(_text, lines)) for lines in axis.syncs.values()],
+            "hovertext": ["<br>".join(map(as_text, lines)) for lines in axis.syncs.values()],
             "hovertemplate": "%{hovertext}",
         }
         figure["data"].append(marks)

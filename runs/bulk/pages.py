@@ -9,11 +9,10 @@ from access.rules import ScopedRequest, requires_role
 from runs.bulk import lifecycle
 from runs.bulk.forms import ConfirmationForm
 from runs.bulk.reports import Report, get_action, started_actions
-from runs.bulk.scope import runs_by_filter, runs_by_id
+from runs.bulk.scope import read_verb, runs_by_filter, runs_by_id
 from runs.control import Refused
 from runs.filters import RunFilter
 from runs.models import BulkAction
-from ui.filters import InvalidFilter
 from ui.fragments import wants_fragment
 
 _MOST_COUNTED = 10_000
@@ -38,9 +37,7 @@ def count(request: ScopedRequest) -> HttpResponse:
 @require_POST
 def draft(request: ScopedRequest) -> HttpResponse:
     """Takes `runs`, their ids with spaces between, or else `query`, their filters."""
-    environment, verb = request.environment, request.POST.get("verb")
-    if verb not in BulkAction.Verb.values:
-        raise InvalidFilter([("verb", "Choose replay or cancel.")])
+    environment, verb = request.environment, read_verb(request.POST)
     if "runs" in request.POST:
         runs, query = runs_by_id(environment, request.POST["runs"].split()), ""
     else:

@@ -6,12 +6,19 @@ from django.http import QueryDict
 
 from access.models import Environment
 from runs.filters import RunFilter
-from runs.models import Function, Run, RunQuerySet
+from runs.models import BulkAction, Function, Run, RunQuerySet
 from ui.filters import InvalidFilter
 
 MOST_IDS = 10_000
 _CHOOSING_NOTHING = {("last", "all")}
 _ONLY_ARRANGING = ("sort", "time")
+
+
+def read_verb(form: QueryDict) -> str:
+    verb = form.get("verb", "")
+    if verb not in BulkAction.Verb.values:
+        raise InvalidFilter([("verb", "Choose replay or cancel.")])
+    return verb
 
 
 def runs_by_filter(environment: Environment, query: QueryDict) -> RunQuerySet:

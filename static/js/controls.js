@@ -23,7 +23,7 @@ function openDialog({ openDialog: id, action, subject }) {
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
-  if (form.method !== "post" || event.submitter?.formMethod === "dialog") return;
+  if (form.method !== "post" || event.submitter?.formMethod === "dialog" || form.hasAttribute("data-download")) return;
   if (form.hasAttribute("data-sent")) event.preventDefault();
   form.toggleAttribute("data-sent", true);
 });

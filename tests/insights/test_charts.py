@@ -37,7 +37,8 @@ def test_there_are_seven_charts_and_plotly_knows_every_setting_in_them(client, e
 
 
 def with_real_colours(members):
-    return {key: ["red"] if key == "colors" else "red" if key == "color" else value for key, value in members.items()}
+    real = {"colors": ["red"], "color": "red", "gridcolor": "red"}
+    return {key: real.get(key, value) for key, value in members.items()}
 
 
 @pytest.mark.parametrize(("last", "minutes"), [("1h", 1), ("24h", 15), ("7d", 120), ("30d", 360), ("365d", 5760)])
