@@ -32,6 +32,7 @@ def render_apps(request: ScopedRequest, typed_url: str = "", problem: str = "") 
     context = {
         **history,
         "apps": [(app, latest.get(app.id), last_runs.get(app.id)) for app in apps],
+        "any_syncs": any(app.id in latest for app in apps),
         "failing_syncs": [sync for sync in syncs.failing() if sync != result],
         "typed_url": public_url(result.url) if result and result.error else typed_url,
         "problem": problem,
@@ -48,6 +49,7 @@ def app_page(request: ScopedRequest, app_id: int) -> HttpResponse:
         raise Http404(f"There is no app with the id {app_id} in {request.environment.name}.")
     syncs = Sync.objects.filter(app=app)
     functions = app.functions.defer("config").order_by(F("archived_at").desc(nulls_first=True), "name")
+    functions = functions.annotate(last_run_at=_last_run())
     context = {
         **_history(request, syncs),
         "app": app,
@@ -58,11 +60,15 @@ def app_page(request: ScopedRequest, app_id: int) -> HttpResponse:
     return render(request, "apps/_app.html" if wants_fragment(request) else "apps/detail.html", context)
 
 
+def _last_run() -> Subquery:
+    """For annotating functions."""
+    return Subquery(Run.objects.filter(function=OuterRef("id")).order_by("-queued_at").values("queued_at")[:1])
+
+
 def _last_runs(request: ScopedRequest) -> dict[int, datetime]:
     """For each app, when its latest run was queued."""
-    latest = Run.objects.filter(function=OuterRef("id")).order_by("-queued_at").values("queued_at")[:1]
     functions = Function.objects.filter(app__environment=request.environment).values("app")
-    return dict(functions.annotate(at=Max(Subquery(latest))).values_list("app", "at"))
+    return dict(functions.annotate(at=Max(_last_run())).values_list("app", "at"))
 
 
 def _latest_by_app(syncs: QuerySet[Sync]) -> dict[int | None, Sync]:

@@ -81,6 +81,7 @@ class Execution(models.Model):
     is_closed = models.BooleanField(db_default=False)  # its history is final, and is never read again
     is_listed_closed = models.BooleanField(db_default=False)  # so its history can be read without describing it
     is_backfill = models.BooleanField(db_default=False)  # it gives way to new work until it has been read once
+    listed_bytes = models.BigIntegerField(db_default=0)  # of its history, if it was closed when first listed
     transitions = models.BigIntegerField(db_default=0)  # Temporal's count, by which an older reading is told
     state = IdField(db_default="")  # a digest of the last description, which says whether to read the history again
     moved_at = models.DateTimeField(null=True)  # the longer it has been still, the less often it is described

@@ -1,9 +1,11 @@
 """Events as any of Temporal's tools has written them, put in the one form of JSON that protobuf reads."""
 
 import base64
+from decimal import Decimal
 from functools import cache
 from typing import Any
 
+import msgspec
 from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor
 
 from events import payloads
@@ -57,15 +59,28 @@ def _payload(value: Any) -> dict[str, Any]:
     """The HTTP API inlines a JSON payload, and the web UI can save one with its parts decoded."""
     metadata = value.get("metadata") if isinstance(value, dict) and value.keys() <= _PAYLOAD_KEYS else None
     if not isinstance(metadata, dict) or not isinstance(metadata.get("encoding"), str):
-        return _encoded({"encoding": b"json/plain"}, to_json(value).encode())
+        return _encoded({"encoding": b"json/plain"}, _json(value))
     facts = {payloads.storable(key): _metadata_bytes(str(fact)) for key, fact in metadata.items()}
     data, is_json = value.get("data"), facts["encoding"].startswith(b"json/")
     if data is None and not is_json:
         return _encoded(facts, b"")
     given = _from_base64(data) if isinstance(data, str) else None
     if given is None or (is_json and not _is_text(given)):
-        given = to_json(data).encode()
+        given = _json(data)
     return _encoded(facts, given)
+
+
+def _json(value: Any) -> bytes:
+    return to_json(_with_numbers(value)).encode()
+
+
+def _with_numbers(value: Any) -> Any:
+    """A fraction that was parsed exactly would otherwise be written as a string."""
+    if isinstance(value, dict):
+        return {key: _with_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_numbers(item) for item in value]
+    return msgspec.Raw(str(value)) if isinstance(value, Decimal) else value
 
 
 def _metadata_bytes(text: str) -> bytes:

@@ -26,6 +26,7 @@ class NewExecution(msgspec.Struct):
     temporal_run_id: str
     is_listed_closed: bool = False
     is_backfill: bool = False
+    listed_bytes: int = 0
 
 
 class _Stored(NamedTuple):

@@ -31,6 +31,7 @@ _LIST_SECONDS, _FAR_LIST_SECONDS = 1.0, 30.0
 _LONGEST_BACK_OFF_SECONDS = 5.0
 _SECONDS_TO_READ = 120
 _MOST_IN_FLIGHT = 64
+_LARGE_BYTES, _MOST_BYTES = 250_000, 16_000_000  # a history may have 50 MB, so large ones wait for room
 _ASKED_WITH = "run", "workflow_id", "temporal_run_id", "state", "is_listed_closed"
 # A list cannot show that a signal woke an open workflow, so those that are not due are described in turn.
 _TURNS_PER_SECOND, _LEAST_TURN = 25, timedelta(seconds=1.5)
@@ -57,6 +58,7 @@ class Follower:
         self._namespace = namespace
         self._pacer = Pacer(CALLS_PER_SECOND)
         self._in_flight: dict[Future[Reading], str] = {}
+        self._sizes: dict[str, int] = {}
         self._list_at = self._far_list_at = self._sample_at = self._turned_at = 0.0
 
     def run(self, stopped: threading.Event) -> None:
@@ -118,8 +120,10 @@ class Follower:
         ):
             if (room := min(most, _MOST_IN_FLIGHT - len(self._in_flight))) > 0:
                 waiting = wanted.exclude(run__in=list(self._in_flight.values()))
-                for row in waiting.values_list(*_ASKED_WITH)[:room]:
-                    self._start(*row)
+                for size, *asked in waiting.values_list("listed_bytes", *_ASKED_WITH)[:room]:
+                    if size <= _LARGE_BYTES or sum(self._sizes.values()) < _MOST_BYTES:
+                        self._sizes[asked[0]] = size
+                        self._start(*asked)
 
     def _start(self, run_id: str, workflow_id: str, temporal_run_id: str, state: str, is_closed: bool) -> None:
         def work(client: Client) -> Awaitable[Reading]:
@@ -131,6 +135,7 @@ class Follower:
         readings = {}
         for future in done:
             run_id = self._in_flight.pop(future)
+            del self._sizes[run_id]
             try:
                 readings[run_id] = future.result()
             except Exception as error:

@@ -98,6 +98,7 @@ def _list(namespace: Namespace, since: datetime, token: bytes, is_scan: bool) ->
                 one.execution.run_id,
                 is_listed_closed=one.HasField("close_time"),
                 is_backfill=is_scan or _changed_at(one) < old,
+                listed_bytes=one.history_size_bytes,
             )
             for one in page.executions
         ]

@@ -1,7 +1,8 @@
 """Shares the namespaces out among the workers. Each is followed by one thread, apart from Celery's own."""
 
+import logging
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import psycopg
 from django.db import connection
@@ -10,6 +11,8 @@ from db.errors import TRANSIENT_ERRORS
 from db.listening import own_connection_target
 from sources.temporal.models import Namespace
 
+logger = logging.getLogger(__name__)
+
 _LOCKS = 0x5445_4D50
 _SECONDS_BETWEEN_LOOKS = 1.0
 
@@ -17,9 +20,13 @@ _SECONDS_BETWEEN_LOOKS = 1.0
 def serve(stopped: threading.Event) -> None:
     """Runs until `stopped` is set."""
     while not stopped.is_set():
-        with suppress(*TRANSIENT_ERRORS, psycopg.OperationalError):
+        try:
             if _live_namespaces():
                 _follow_unclaimed(stopped)
+        except (*TRANSIENT_ERRORS, psycopg.OperationalError):
+            pass  # the worker's own connection reports an absent database
+        except Exception:
+            logger.exception("The Temporal sync stopped, and will start again.")
         stopped.wait(_SECONDS_BETWEEN_LOOKS)
 
 

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import subprocess
+from decimal import Decimal
 
 import pytest
 
@@ -17,7 +18,7 @@ from tests.support.temporal import fetch
 from tests.temporal.sync.conftest import Followed
 from tests.temporal.sync.workflows import ACTIVITIES, WORKFLOWS, Everything
 
-ORDER = {"order": 2**63 - 1}
+ORDER = {"order": 2**63 - 1, "price": 1.25}
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +75,7 @@ def test_every_way_of_writing_a_history_reads_the_same(finished, events):
     expected = read_history({"events": events}, "a.json")
     assert (expected.workflow_id, expected.temporal_run_id) == (handle.id, handle.run_id)
     for name, document in forms.items():
-        assert read_history(document, "b.json") == expected, name
+        assert read_history(json.loads(json.dumps(document), parse_float=Decimal), "b.json") == expected, name
 
 
 def test_a_file_gives_what_the_namespace_does_and_gives_way_to_it(finished, events, environment):

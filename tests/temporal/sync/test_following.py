@@ -49,6 +49,16 @@ def test_a_backfill_resumes_and_gives_way_to_new_work(followed, namespace, monke
     followed.until(lambda: Run.objects.count() == 13)
 
 
+def test_large_histories_are_read_a_few_at_a_time(followed, namespace, monkeypatch):
+    for handle in start(namespace, 3):
+        namespace.run(handle.terminate())
+    wait_for(lambda: namespace.run(namespace.client.count_workflows("ExecutionStatus = 'Terminated'")).count == 3)
+    monkeypatch.setattr(follower, "_LARGE_BYTES", 1)
+    monkeypatch.setattr(follower, "_MOST_BYTES", 1)
+    assert followed.until(Run.objects.count) == 1
+    followed.until(lambda: Run.objects.count() == 3)
+
+
 def test_one_bad_workflow_holds_up_no_other_and_is_named(followed, namespace, monkeypatch, client):
     bad, *good = start(namespace, 3)
     real = storing.map_workflow
