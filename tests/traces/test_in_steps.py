@@ -12,9 +12,9 @@ TRACED = """(() => {
     const { AsyncLocalStorageContextManager } = require('@opentelemetry/context-async-hooks');
     const { BasicTracerProvider } = require('@opentelemetry/sdk-trace-base');
     context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
-    const spanProcessors = [];
-    const provider = new BasicTracerProvider({ spanProcessors });
-    provider.addSpanProcessor = (one) => spanProcessors.push(one); // version 3 extends only a provider that has this
+    const provider = new BasicTracerProvider();
+    // Version 3 extends only a provider that has this, as those of OpenTelemetry 1 do.
+    provider.addSpanProcessor = (one) => provider._activeSpanProcessor._spanProcessors.push(one);
     trace.setGlobalTracerProvider(provider);
     return { middleware: [require('inngest/experimental').extendedTracesMiddleware({ behaviour: 'extendProvider' })] };
 })()"""
