@@ -22,7 +22,7 @@ from sources.traces.summaries import summarise
 # A summary reads all of a run's steps. To keep the cost linear, a large run gets one only when it has grown by a share
 # of its size, or has been left alone for many times as long as the summary takes.
 _SMALL = 2_000
-_GROWTH = 1.125
+_GROWTH = 1.25
 _PAUSE_PER_SPAN = timedelta(microseconds=100)
 
 

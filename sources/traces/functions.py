@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from django.db import transaction
 
-from runs.models import App, Function, Source
+from runs.models import Function, Source
 from sources.traces.sql import sql
 
 UNNAMED = "(waiting for the root span)"
@@ -15,9 +15,7 @@ def forget_unused(function_ids: Collection[int]) -> None:
     if function_ids and _unused(function_ids):
         with transaction.atomic():
             sql.run("lock_functions")
-            unused = _unused(function_ids)
-            Function.objects.filter(id__in=unused).delete()
-            App.objects.filter(id__in=unused.values(), functions=None).delete()
+            sql.run("forget_functions", ids=_unused(function_ids))
 
 
 def forget_all_unused() -> None:
@@ -27,6 +25,5 @@ def forget_all_unused() -> None:
     )
 
 
-def _unused(function_ids: Collection[int]) -> dict[int, int]:
-    """Each with its app."""
-    return dict(sql.run("find_unused_functions", ids=list(function_ids), unnamed=UNNAMED))
+def _unused(function_ids: Collection[int]) -> list[int]:
+    return [row[0] for row in sql.run("find_unused_functions", ids=list(function_ids), unnamed=UNNAMED)]

@@ -56,7 +56,8 @@ def write_answer(fields: dict[str, Any], is_error: bool) -> bytes:
 
 
 def _attributes(pairs: Iterable[KeyValue]) -> Attributes:
-    return {pair.key: pair.value.string_value or _value(pair.value) for pair in pairs}
+    # Most are strings or integers, and asking for those outright is quicker than asking which it is.
+    return {pair.key: (value := pair.value).string_value or value.int_value or _value(value) for pair in pairs}
 
 
 def _value(value: AnyValue) -> Any:

@@ -13,7 +13,7 @@ from sources.rows import to_json
 
 Attributes = dict[str, Any]
 
-SERVICE = "service.name"
+SERVICE, NO_SERVICE = "service.name", "unknown_service"
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _END_OF_TIME = 2**63  # nanoseconds, in the year 2262
@@ -28,8 +28,8 @@ class Origin(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, resource: Attributes, scope_name: str = "", scope_version: str = "") -> "Origin":
-        service = resource.get(SERVICE)
-        return cls(as_jsonb(resource), service_name(service), f"{scope_name} {scope_version}".strip())
+        service = str(resource.get(SERVICE) or NO_SERVICE)
+        return cls(as_jsonb(resource), service, f"{scope_name} {scope_version}".strip())
 
 
 class SpanEvent(msgspec.Struct, gc=False):
@@ -87,10 +87,6 @@ class Span(msgspec.Struct, gc=False):
         if self.links:
             rest["otel.links"] = self.links
         return as_jsonb(self.attributes | rest)
-
-
-def service_name(reported: object) -> str:
-    return payloads.storable(reported) if reported and isinstance(reported, str) else "unknown_service"
 
 
 def moment(nanoseconds: int) -> datetime:

@@ -1,5 +1,6 @@
 """A span as a step."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from runs.usage import NONE, usage_of
@@ -33,8 +34,14 @@ def as_step(
 
 
 def insert_steps(steps: Sequence[AttemptRow]) -> None:
-    if steps:
-        sql.run("insert_spans", spans=str(as_jsonb(steps), "utf-8"))
+    """A statement may write a row only once, so a span's repeats go in later ones."""
+    rounds, seen = defaultdict(list), dict[tuple[str, str], int]()
+    for step in steps:
+        key = step.run_id, step.step_key
+        seen[key] = repeat = seen.get(key, 0) + 1
+        rounds[repeat].append(step)
+    for distinct in rounds.values():
+        sql.run("insert_spans", spans=str(as_jsonb(distinct), "utf-8"))
 
 
 def _set_error(step: AttemptRow, span: Span) -> None:

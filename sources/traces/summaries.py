@@ -14,7 +14,7 @@ from sources.ids import derived_id
 from sources.rows import AttemptRow, EventRow, RunRow
 from sources.traces import assemblies, celery_tasks
 from sources.traces.assemblies import Held
-from sources.traces.spans import service_name
+from sources.traces.spans import NO_SERVICE
 from sources.traces.sql import sql
 
 _QUIET_TRACE = timedelta(minutes=5)
@@ -39,7 +39,7 @@ class _Survey(msgspec.Struct, gc=False):
     error: str | None
     error_type: str | None
     error_message: str | None
-    service: object
+    service: str | None
     attributes: str
     publisher_id: str | None
     published_at: datetime | None
@@ -99,7 +99,7 @@ def _save_tries(tasks: list[Held], new_tries: Mapping[str, Sequence[AttemptRow]]
 
 
 def _function_name(held: Held, survey: _Survey) -> store.FunctionName:
-    return service_name(survey.service), celery_tasks.task_name(survey.name) if held.is_task else survey.name
+    return survey.service or NO_SERVICE, celery_tasks.task_name(survey.name) if held.is_task else survey.name
 
 
 def _run(held: Held, survey: _Survey, function_id: int, tries: list[AttemptRow]) -> RunRow:

@@ -113,6 +113,6 @@ def test_a_long_trace_is_not_read_again_for_each_batch(environment, monkeypatch)
     monkeypatch.setattr(batches, "summarise", counting)
     for first in range(1, 400, 5):
         send(environment, *(span(number, number - 1, number) for number in range(first, first + 5)))
-    assert sum(sizes) < 10 * 400
+    assert sum(sizes) < 6 * 400
     let_pass(seconds=2)
     assert (Run.objects.get().duration_ms, Attempt.objects.count()) == (400_000, 400)

@@ -4,17 +4,15 @@ INSERT INTO runs_attempt AS attempt (
     run_id, step_key, number, latest, kind, environment_id, function_id, parent_key, name, status, started_at, ended_at,
     duration_ms, attributes, error, error_type, error_message, model, input_tokens, output_tokens, reply_id, child_run_id
 )
-SELECT DISTINCT ON (run_id, step_key)
+SELECT
     run_id, step_key, 1, true, kind, environment_id, function_id, parent_key, name, status, started_at, ended_at,
     duration_ms, attributes, error, error_type, error_message, model, input_tokens, output_tokens, reply_id, child_run_id
 FROM jsonb_to_recordset(%(spans)s::jsonb) AS span (
-    run_id text COLLATE "C", step_key text COLLATE "C", kind text, environment_id int, function_id int,
-    parent_key text COLLATE "C", name text, status text, started_at timestamptz, ended_at timestamptz,
+    run_id text, step_key text, kind text, environment_id int, function_id int,
+    parent_key text, name text, status text, started_at timestamptz, ended_at timestamptz,
     duration_ms float8, attributes jsonb, error text, error_type text, error_message text, model text,
     input_tokens bigint, output_tokens bigint, reply_id text, child_run_id text
 )
-ORDER BY run_id, step_key, ended_at DESC, started_at DESC, status DESC, name DESC, attributes DESC,
-         coalesce(error, '') DESC, coalesce(parent_key, '') DESC
 ON CONFLICT (run_id, step_key, number) DO UPDATE SET (
     parent_key, name, status, started_at, ended_at, duration_ms, attributes, error, error_type, error_message, model,
     input_tokens, output_tokens, reply_id, child_run_id

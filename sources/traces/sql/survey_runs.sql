@@ -10,15 +10,15 @@ CROSS JOIN LATERAL (
 ) AS whole
 CROSS JOIN LATERAL (
     SELECT step_key, parent_key IS NULL, name, status, error, error_type, error_message,
-           attributes #> '{otel.resource,service.name}',
+           attributes #>> '{otel.resource,service.name}',
            (attributes - '{otel.resource,otel.scope,otel.kind,otel.events,otel.links}'::text[])::text
-    FROM (
-        SELECT * FROM runs_attempt AS span WHERE run_id = wanted.id AND latest
+    FROM runs_attempt WHERE ctid = (
+        SELECT ctid FROM runs_attempt AS span WHERE run_id = wanted.id AND latest
         ORDER BY step_key <> %(tries)s, parent_key IS NOT NULL, CASE WHEN wanted.is_settled THEN (
             SELECT true FROM runs_attempt WHERE run_id = wanted.id AND step_key = span.parent_key LIMIT 1
         ) END NULLS FIRST, started_at, step_key
         LIMIT 1
-    ) AS first
+    ) OFFSET 0
 ) AS head
 LEFT JOIN LATERAL (
     SELECT run_id, started_at FROM runs_attempt WHERE child_run_id = wanted.id ORDER BY started_at, run_id LIMIT 1
