@@ -23,7 +23,7 @@ app.conf.beat_schedule = {
         "runs.tasks.sample_backlog": timedelta(seconds=10),
         "runs.tasks.forget_old_minutes": timedelta(hours=1),
         "sources.traces.tasks.attend_to_due_runs": timedelta(seconds=2),
-        "sources.traces.tasks.forget_unused_functions": timedelta(hours=1),
+        "sources.traces.tasks.forget_unused_functions": timedelta(minutes=5),
         "engine.tasks.forget_full_buckets": timedelta(minutes=10),
         "engine.tasks.forget_unheard_announcements": timedelta(hours=1),
     }.items()

@@ -62,23 +62,27 @@ def add(environment_id: int, spans: Sequence[RunSpan]) -> None:
         if isinstance(step_key := span.attributes.get("inngest.step.hash"), str):
             step.parent_key = short_key(step_key)
             step_keys.add(step.parent_key)
+    using = {step.run_id for step in steps if (step.input_tokens, step.output_tokens) != (None, None)}
+    with_tokens = _lock(using | {run_id for run_id in counts if held[run_id].has_tokens})
     insert_steps(steps)
     sql.run("nest_in_step", run_ids=list(counts), step_keys=list(step_keys))
-    _total_usage({step.run_id for step in steps if step.input_tokens is not None or step.output_tokens is not None})
+    total_usage(with_tokens)
     assemblies.set_due((held[one], held[one].heard_at + _UNTIL_SAVED) for one in unplaced)
 
 
 def find_steps(runs: Collection[Held]) -> None:
     """For spans that do not name their step. It is tried once more later, in case a step was slow to be saved."""
     if runs:
+        with_tokens = _lock([held.id for held in runs if held.has_tokens])
         sql.run("find_steps_of_spans", ids=[held.id for held in runs])
-        _total_usage([held.id for held in runs if held.has_tokens])
+        total_usage(with_tokens)
         assemblies.set_due((held, None if held.is_settled else quiet_at(held)) for held in runs)
 
 
-def _total_usage(run_ids: Collection[str]) -> None:
-    if run_ids:
-        total_usage(Run.objects.among(run_ids).select_for_update().order_by("id").values_list("id", flat=True))
+def _lock(run_ids: Collection[str]) -> list[str]:
+    """Only a run whose tokens are to be totalled, since the engine must wait meanwhile. As there, before its steps."""
+    runs = Run.objects.among(run_ids).select_for_update().order_by("id")
+    return list(runs.values_list("id", flat=True)) if run_ids else []
 
 
 def _engine_runs(environment_id: int, run_ids: Collection[str]) -> dict[str, int]:

@@ -16,8 +16,10 @@ KINDS = {1: "internal", 2: "server", 3: "client", 4: "producer", 5: "consumer"}
 ERROR = 2
 TRACE_ID_BYTES, SPAN_ID_BYTES = 16, 8
 
-_KINDS: dict[object, str] = {key: kind for code, kind in KINDS.items() for key in (code, f"SPAN_KIND_{kind.upper()}")}
-_ERRORS = (ERROR, "STATUS_CODE_ERROR")
+_KINDS: dict[object, str] = {
+    key: kind for code, kind in KINDS.items() for key in (code, str(code), f"SPAN_KIND_{kind.upper()}")
+}
+_ERRORS = (ERROR, str(ERROR), "STATUS_CODE_ERROR")
 _HEX = re.compile("[0-9a-fA-F]*")
 _BASE64 = {TRACE_ID_BYTES: re.compile(r"[\w+/-]{22}==", re.A), SPAN_ID_BYTES: re.compile(r"[\w+/-]{11}=", re.A)}
 _MOST_DEPTH = 32

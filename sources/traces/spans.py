@@ -16,6 +16,7 @@ Attributes = dict[str, Any]
 SERVICE, NO_SERVICE = "service.name", "unknown_service"
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_MOST_ORIGIN_BYTES = 64 * 2**10  # which each of its spans stores again
 _END_OF_TIME = 2**63  # nanoseconds, in the year 2262
 
 
@@ -28,8 +29,14 @@ class Origin(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, resource: Attributes, scope_name: str = "", scope_version: str = "") -> "Origin":
-        service = str(resource.get(SERVICE) or NO_SERVICE)
-        return cls(as_jsonb(resource), service, f"{scope_name} {scope_version}".strip())
+        origin = cls(
+            as_jsonb(resource), str(resource.get(SERVICE) or NO_SERVICE), f"{scope_name} {scope_version}".strip()
+        )
+        if len(origin.resource) + len(origin.scope) > _MOST_ORIGIN_BYTES:
+            raise Unreadable(
+                f"A resource and its scope are larger than the limit of {_MOST_ORIGIN_BYTES // 2**10} KiB."
+            )
+        return origin
 
 
 class SpanEvent(msgspec.Struct, gc=False):
@@ -71,6 +78,12 @@ class Span(msgspec.Struct, gc=False):
             self.end_ns = self.start_ns
         if self.parent_id == self.span_id or not (self.parent_id or "").strip("0"):
             self.parent_id = None
+
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes."""
+        parts = self.name, self.status_message, self.attributes, self.events, self.links
+        return len(as_jsonb(parts)) + len(self.origin.resource)
 
     def stored_attributes(self, more: Attributes) -> msgspec.Raw:
         """Its own under their own names, and beside them all that no column holds."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from itertools import islice
 
 from django.db import OperationalError, connection, transaction
 from django.db.models import QuerySet
@@ -19,6 +18,7 @@ from sources.traces.sql import sql
 from sources.traces.summaries import quiet_at, summarise
 
 _SPANS_AT_ONCE = 2_000
+_BYTES_AT_ONCE = 8 * 2**20
 _RUNS_AT_ONCE = 500
 _TRIES = 3
 
@@ -107,6 +107,12 @@ def _commit(write: Callable[..., set[int] | None], *arguments: object) -> None:
 
 
 def _batches(spans: Iterable[Span]) -> Iterator[list[Span]]:
-    rest = iter(spans)
-    while batch := list(islice(rest, _SPANS_AT_ONCE)):
+    batch, size = [], 0
+    for span in spans:
+        batch.append(span)
+        size += span.size
+        if len(batch) == _SPANS_AT_ONCE or size > _BYTES_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    if batch:
         yield batch

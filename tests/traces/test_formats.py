@@ -22,6 +22,7 @@ def test_older_and_looser_otlp_reads_the_same():
     }
     older = {"batches": [{"resource": usual["resource"], "instrumentationLibrarySpans": [{"spans": [loose]}]}]}
     assert list(otlp.read_spans(older)) == read(usual)
+    assert otlp.read_span(one | {"kind": "2", "status": {"code": "2"}}, read(usual)[0].origin) == read(usual)[0]
 
 
 def nested(depth):
@@ -37,6 +38,7 @@ def nested(depth):
         ({"endTimeUnixNano": 2**64 - 1}, "not between the years"),
         ({"attributes": {"a": 1}}, "attributes"),
         ({"attributes": [{"key": "a", "value": nested(50)}]}, "nested more than"),
+        ({"service": "s" * 70_000}, "larger than the limit"),
     ],
 )
 def test_a_bad_span_names_its_cause(fields, cause):

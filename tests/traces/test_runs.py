@@ -75,6 +75,16 @@ def test_storing_again_writes_no_run_step_or_event(environment):
     assert versions() == versions()
 
 
+def test_large_spans_are_stored_a_few_at_a_time(environment):
+    def spans():
+        for number in range(1, 5):
+            yield from read(span(number, told={"prompt": "x" * 3 * 2**20}))
+        assert Attempt.objects.count() == 3
+
+    store.store_spans(environment.id, spans())
+    assert Attempt.objects.count() == 4
+
+
 def test_a_function_whose_runs_were_deleted_keeps_its_history(environment):
     send(environment, span(1, name="job"))
     Run.objects.all().delete()
