@@ -20,6 +20,7 @@ from sources.traces.summaries import quiet_at, summarise
 _SPANS_AT_ONCE = 2_000
 _BYTES_AT_ONCE = 8 * 2**20
 _RUNS_AT_ONCE = 500
+_RUNS_A_SWEEP = 20_000
 _TRIES = 3
 
 
@@ -61,8 +62,9 @@ def import_spans(environment_id: int, source: str, spans: Iterable[Span]) -> Ite
 def attend_to_due_runs() -> None:
     now = timezone.now()
     due = Assembly.objects.filter(due_at__lte=now).order_by("due_at").values_list("id", flat=True)
-    while run_ids := list(due[:_RUNS_AT_ONCE]):
-        _commit(_attend_to, run_ids, now)
+    run_ids = list(due[:_RUNS_A_SWEEP])
+    for first in range(0, len(run_ids), _RUNS_AT_ONCE):
+        _commit(_attend_to, run_ids[first : first + _RUNS_AT_ONCE], now)
 
 
 def _add(environment_id: int, source: str, spans: list[Span], run_ids: set[str]) -> set[int]:
@@ -73,14 +75,15 @@ def _add(environment_id: int, source: str, spans: list[Span], run_ids: set[str])
 
 
 def _settle(run_ids: list[str]) -> set[int]:
-    runs = _lock(Assembly.objects.filter(id__in=run_ids, due_at__isnull=False))
+    runs = _lock(Assembly.objects.select_for_update().filter(id__in=run_ids, due_at__isnull=False))
     for held in runs:
         held.is_settled = True
     return summarise(runs)
 
 
 def _attend_to(run_ids: list[str], now: datetime) -> set[int]:
-    runs = _lock(Assembly.objects.filter(id__in=run_ids, due_at__lte=now))
+    # One that is locked is being written to, which gives it a new time.
+    runs = _lock(Assembly.objects.select_for_update(skip_locked=True).filter(id__in=run_ids, due_at__lte=now))
     for held in runs:
         held.is_settled |= quiet_at(held) <= now
     in_steps.find_steps([held for held in runs if held.source == Source.ENGINE])
@@ -88,7 +91,7 @@ def _attend_to(run_ids: list[str], now: datetime) -> set[int]:
 
 
 def _lock(rows: QuerySet[Assembly]) -> list[assemblies.Held]:
-    run_ids = list(rows.select_for_update().order_by("is_task", "id").values_list("id", flat=True))
+    run_ids = list(rows.order_by("is_task", "id").values_list("id", flat=True))
     return list(assemblies.load(run_ids).values()) if run_ids else []
 
 

@@ -1,11 +1,20 @@
+from threading import Lock
+
 from celery import shared_task
 
 from sources.traces import functions, store
 
+_sweeping = Lock()
+
 
 @shared_task
 def attend_to_due_runs() -> None:
-    store.attend_to_due_runs()
+    """One at a time, so that a long sweep leaves the worker's other threads free."""
+    if _sweeping.acquire(blocking=False):
+        try:
+            store.attend_to_due_runs()
+        finally:
+            _sweeping.release()
 
 
 @shared_task

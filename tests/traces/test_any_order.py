@@ -8,7 +8,7 @@ import pytest
 from django.db import connection, transaction
 
 from runs.models import Attempt, Run
-from sources.traces import batches, store, summaries
+from sources.traces import batches, functions, store, summaries
 from tests.support.spans import everything, let_pass, published, read, send, span, tried
 
 
@@ -91,6 +91,7 @@ def test_requests_may_come_at_once(environment, seed):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(request, split(chance, spans)))
     let_pass(days=2)
+    functions.forget_all_unused()  # for a writer that gave up waiting for the others
     assert everything() == expected
 
 
