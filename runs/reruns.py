@@ -26,7 +26,8 @@ class StepState(NamedTuple):
 
 def load_step_states(run_ids: Collection[str]) -> dict[str, list[StepState]]:
     """For each run, its saved steps in order of completion and then the rest."""
-    steps = Attempt.objects.filter(AnyOf(F("run"), text_array(run_ids)), latest=True).order_by("position")
+    steps = Attempt.objects.filter(AnyOf(F("run"), text_array(run_ids)), latest=True)
+    steps = steps.order_by("position", "ended_at")
     steps = steps.exclude(kind=Attempt.Kind.SPAN)  # a span only tells what went on inside a step
     columns = "step_key", Left("name", 300), "kind", "status", "position", Coalesce("follows", "position", 0)
     states = defaultdict(list)

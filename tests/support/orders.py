@@ -19,8 +19,13 @@ ONCE = {"start_to_close_timeout": timedelta(seconds=10), "retry_policy": RetryPo
 class Order:
     @workflow.run
     async def run(self, order: dict) -> int:
-        for step in ("charge", "ship"):
-            await workflow.execute_activity(step, order["order"], **ONCE)
+        steps = (workflow.execute_activity(step, order["order"], **ONCE) for step in ("charge", "ship"))
+        if order.get("is_parallel"):
+            started = [asyncio.ensure_future(step) for step in steps]
+            await workflow.wait(started)
+            steps = iter(started)
+        for step in steps:
+            await step
         return order["order"]
 
 

@@ -10,7 +10,8 @@ from temporalio.common import RawValue, RetryPolicy
 from access.audit import Actor
 from events.store import EventRefused
 from runs import audited
-from runs.bulk import work
+from runs.bulk import lifecycle, work
+from runs.bulk.reports import Report
 from runs.control import rehearsal
 from runs.models import BulkAction, Function, Run
 from sources.temporal.control import asking
@@ -175,6 +176,16 @@ def test_a_reset_keeps_the_steps_before_the_chosen_one(console, shop, namespace)
     again = console.handle(console.post(f"runs/{reset['run_id']}/replay", from_failed_step=True))
     namespace.run(again.query("total"))
     assert console.get(f"runs/{console.sync(again)}")["status"] == "sleeping"
+
+
+def test_the_confirmations_own_up_to_a_parallel_step_that_a_reset_runs_again(console, shop):
+    fail_orders(console, shop, 1)
+    parallel = console.sync(shop.ended(shop.namespace.start(Order.run, {"order": 7, "is_parallel": True})))
+    draft = lifecycle.draft(Actor(console.stored.environment, "Test"), "replay", Run.objects.all())
+    assert Report(draft).steps == [("charge", 2, 1)]
+    assert '"Kept"' not in page(console, f"runs/{parallel}/rerun")
+    finish(console, shop, console.post(f"runs/{parallel}/replay", from_failed_step=True)["run_id"])
+    assert shop.done["charge", 7] == 2
 
 
 @pytest.mark.parametrize("from_failed_step", [False, True])
