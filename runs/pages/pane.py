@@ -68,6 +68,8 @@ class Pane:
             "metadata": subject.attributes,
             **{tab: not self.step and runs.exists() for tab, runs in self._relatives.items()},
         }
+        if self.is_span:  # most have only their attributes
+            offered |= {"input": self.arguments, "output": subject.output, "metadata": True}
         return [tab for tab in _TABS if offered.get(tab, True)]
 
     @property
@@ -75,9 +77,8 @@ class Pane:
         """A tab that has gone, as Error does when a retry succeeds, gives way to the usual one."""
         if self.asked_tab in self.tabs:
             return self.asked_tab
-        if self.is_span and "error" not in self.tabs and not self.subject.output and "metadata" in self.tabs:
-            return "metadata"
-        return "input" if self.subject.is_open and "error" not in self.tabs else self.tabs[0]
+        is_early = self.subject.is_open and "error" not in self.tabs and "input" in self.tabs
+        return "input" if is_early else self.tabs[0]
 
     @property
     def version(self) -> int:
@@ -129,6 +130,17 @@ class Pane:
         return (
             self.run.attempts.without_payloads().filter(step_key=key).first() if key and key != self.step_key else None
         )
+
+    @property
+    def service(self) -> object:
+        """Of a span."""
+        resource = (self.subject.attributes or {}).get("otel.resource") if self.is_span else None
+        return resource.get("service.name") if isinstance(resource, dict) else None
+
+    @property
+    def is_child_stored(self) -> bool:
+        """A step may name a run that has yet to arrive."""
+        return isinstance(self.subject, Attempt) and Run.objects.filter(id=self.subject.child_run_id).exists()
 
     @cached_property
     def related(self) -> Page | None:

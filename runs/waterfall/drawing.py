@@ -146,6 +146,7 @@ def _run_row(line: Line, run: Run, before_start: list[Phase], end: float, axis: 
     started = _offset(run, run.started_at) if run.started_at else None
     whole = [] if started is None else [(started, max(started, end), f"whole {run.status}")]
     lasted = length(phase[:2] for phase in whole) if whole else None
+    lasted = lasted if run.duration_ms is None else run.duration_ms  # a source may count from before the start
     return Row(line, 1, run.status, lasted, _bars([*before_start, *whole], axis), _in_words([*before_start, *whole]))
 
 

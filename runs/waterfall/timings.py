@@ -9,6 +9,7 @@ Span = tuple[float, float]
 Phase = tuple[float, float, str]  # the last is its style: queue, backoff, sleep, wait, or "work" and an outcome
 
 PAUSES: dict[str, str] = {Attempt.Kind.SLEEP.value: "sleep", **dict.fromkeys(Attempt.WAITS, "wait")}
+_UNTIMED = (Attempt.Kind.LOCAL_ACTIVITY, Attempt.Kind.SIGNAL_RECEIVED)  # only their ends are recorded
 
 
 class Timing(NamedTuple):
@@ -50,7 +51,7 @@ class Timing(NamedTuple):
         return phases
 
     def lasted(self, end: float) -> float | None:
-        if self.duration_ms is not None or self.started is None:
+        if self.duration_ms is not None or self.started is None or self.kind in _UNTIMED:
             return self.duration_ms
         return None if self._was_lost else max(0, self._until(end) - self.started)
 
