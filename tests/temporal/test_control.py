@@ -240,7 +240,7 @@ def test_a_queue_that_no_worker_polls_is_named_on_the_app_the_function_and_the_r
         return {one["name"]: (one["backlog"], one["unpolled"]) for one in console.get("task-queues")["items"]}
 
     def warned():
-        paths = f"apps/{function.app_id}", f"functions/{function.id}/runs", f"runs/{stuck}", f"runs/{served}"
+        paths = f"apps/{function.app_id}/temporal", f"functions/{function.id}/runs", f"runs/{stuck}", f"runs/{served}"
         return ['No worker is polling the task queue "tests"' in page(console, path) for path in paths]
 
     handle = namespace.start(Tally.run)
