@@ -48,7 +48,7 @@ class Dashboard:
     def __init__(self, filters: FunctionScope, functions: Collection[Function], only: Function | None) -> None:
         self._environment, self._only, self._filters = filters.environment, only, filters
         self._functions = {function.id: function for function in functions}
-        self._scope = {name: filters.form.cleaned_data[name] for name in ("app", "function")}
+        self._scope = {name: filters.form.cleaned_data[name] for name in ("app", "function", "source")}
         self.window = window_for(self._environment, filters.range)
         self._links = RunLinks.of(self._environment, self.window, **self._scope)
 
@@ -115,7 +115,8 @@ class Dashboard:
         return Chart(title, "bars", "No steps started in this range", self._each("Steps started"), series=series)
 
     def backlog(self) -> Chart:
-        apps = {function.app_id for function in self._functions.values()} if self._scope["app"] else None
+        is_some_apps = self._scope["app"] or self._scope["source"]
+        apps = {function.app_id for function in self._functions.values()} if is_some_apps else None
         functions = self._functions if self._scope["function"] else None
         peaks = backlog_peaks(self._environment, self.window, apps, functions)
         series = []

@@ -26,7 +26,7 @@ class Cursor:
         self._counted, self._line, self._line_start = 0, 1, 0
 
     @property
-    def offset(self) -> int:
+    def _offset(self) -> int:
         return self._dropped + self._at
 
     def line(self) -> str:
@@ -80,6 +80,11 @@ class Cursor:
         """Stops before each item of the array that comes next, for the caller to read it."""
         return self._entries("]")
 
+    def unexpected(self, cause: str) -> Unreadable:
+        """A problem with what comes next."""
+        place = f"{self.line()}, column {self._offset - self._line_start + 1:,}"
+        return Unreadable(cause if self.peek() else "This is not valid JSON. It is cut short.", place)
+
     def check_length(self, length: int) -> None:
         if length > MOST_VALUE_LENGTH:
             with at(self.line()):
@@ -108,7 +113,7 @@ class Cursor:
         while added <= min(len(held[0]), MOST_VALUE_LENGTH - len(held[0])) and not self._is_all:
             held.append(next(self._pieces, ""))
             added, self._is_all = added + len(held[-1]), not held[-1]
-        self._text, self._dropped, self._at, self._counted = "".join(held), self.offset, 0, 0
+        self._text, self._dropped, self._at, self._counted = "".join(held), self._offset, 0, 0
 
     def _count_lines(self) -> None:
         if breaks := self._text.count("\n", self._counted, self._at):
@@ -117,7 +122,4 @@ class Cursor:
         self._counted = self._at
 
     def _malformed(self, cause: str) -> Unreadable:
-        if not self.peek():
-            cause = "It is cut short"
-        place = f"{self.line()}, column {self.offset - self._line_start + 1:,}"
-        return Unreadable(f"This is not valid JSON. {cause}.", place)
+        return self.unexpected(f"This is not valid JSON. {cause}.")

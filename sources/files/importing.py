@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from itertools import islice
+from os import SEEK_END
 from typing import IO, Any
 
 from django.urls import reverse
@@ -65,7 +66,7 @@ def path_to_runs(environment: Environment, import_id: str) -> str:
 
 
 def _import_file(environment_id: int, name: str, file: IO[bytes], most_bytes: int, progress: Progress) -> Iterator[str]:
-    size = file.seek(0, 2)
+    size = file.seek(0, SEEK_END)
     file.seek(0)
     with ExitStack() as stack:
         spools = defaultdict[Source, Spool[Any]](lambda: stack.enter_context(Spool()))

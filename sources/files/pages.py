@@ -1,5 +1,6 @@
 """Files in and out of the console."""
 
+from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods
@@ -24,7 +25,8 @@ def import_page(request: ScopedRequest) -> HttpResponse:
             imported.problems.append("Choose at least one file.")
         if not imported.problems:
             return redirect(imported.path)
-    context = {"imported": imported, "most_mib": MOST_UPLOAD_BYTES // 2**20}
+    limits = {"most_mib": MOST_UPLOAD_BYTES // 2**20, "most_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES}
+    context = {"imported": imported, **limits}
     return render(request, "files/import.html", context, status=400 if imported.problems else 200)
 
 

@@ -57,8 +57,7 @@ class _Reader:
     def _document(self) -> Iterator[Piece]:
         cursor, line = self._cursor, self._cursor.line()
         if cursor.peek() != "{":
-            cursor.value()
-            raise Unreadable(f"An object was expected. {FORMATS}", line)
+            raise cursor.unexpected(f"A JSON object was expected. {FORMATS}")
         fields: Fields = {}
         members, length, is_known = [], 0, False
         with Spool[tuple[str, Any]]() as jaeger_spans:
@@ -126,8 +125,7 @@ class _Reader:
         """What is in an object's list, each with what they share. Until that has been read, they are put by."""
         cursor, shared = self._cursor, Fields()
         if cursor.peek() != "{":
-            line, _ = cursor.line(), cursor.value()
-            raise Unreadable(f'An object with "{next(iter(list_keys))}" was expected.', line)
+            raise cursor.unexpected(f'An object with "{next(iter(list_keys))}" was expected.')
         with Spool[Any]() as early:
             for key in cursor.members():
                 if key in list_keys and cursor.peek() == "[":

@@ -6,6 +6,7 @@ import json
 import zlib
 from collections.abc import Iterator
 from itertools import chain
+from os import SEEK_END
 from typing import IO
 
 from sources.problems import Unreadable
@@ -39,12 +40,14 @@ def too_large(what: str, limit: int) -> TooLarge:
 
 def _read_bytes(file: IO[bytes], most_bytes: int) -> Iterator[bytes]:
     is_gzip, size = file.read(2) == _GZIP_START, 0
+    if not is_gzip and file.seek(0, SEEK_END) > most_bytes:
+        raise too_large("It", most_bytes)
     file.seek(0)
     stream = gzip.GzipFile(fileobj=file, mode="rb") if is_gzip else file
     try:
         while piece := stream.read(_PIECE_BYTES):
             if (size := size + len(piece)) > most_bytes:
-                raise too_large("Decompressed, it" if is_gzip else "It", most_bytes)
+                raise too_large("Decompressed, it", most_bytes)
             yield piece
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise Unreadable(f"The gzip data is damaged: {error}.") from None

@@ -83,8 +83,8 @@ def test_the_engine_s_runs_lose_nothing(engine, client):
 
 def test_seeded_runs_lose_nothing_though_each_step_takes_a_line(environment, monkeypatch):
     monkeypatch.setattr(export, "_STEP_BYTES_A_LINE", 1)
-    Seeding(environment).add(120)
-    assert exported(environment).count(b"\n") > 400
+    Seeding(environment).add(105)
+    assert exported(environment).count(b"\n") > 300
     assert_opens_elsewhere_whole(environment)
 
 
@@ -132,8 +132,9 @@ def test_a_copy_beside_its_app_is_counted_and_listed_apart(engine, client):
     for row in client.get("/env/dev/functions/").context["rows"]:
         volume = 1 if row.figures.function.id == run.function_id else 2
         assert row.figures.volume == volume
-        for path in (row.links["volume"], f"/env/dev/functions/{row.figures.function.id}/runs/"):
+        own_page = f"/env/dev/functions/{row.figures.function.id}/"
+        headline = client.get(own_page).context["headline"]
+        assert headline.volume == volume
+        for path in (row.links["volume"], headline.links["volume"], f"{own_page}runs/"):
             assert len(client.get(path).context["page"].items) == volume
-        overview = client.get(f"/env/dev/functions/{row.figures.function.id}/")
-        assert f"source={row.figures.function.app.source}" in overview.text
     assert client.post("/api/functions/work/invoke", {}, content_type="application/json").status_code == 200

@@ -152,9 +152,10 @@ def test_nothing_is_stored_from_a_file_with_a_mistake_but_the_others_are(environ
 
 def test_an_empty_file_and_one_past_the_limit_are_refused(environment):
     bomb = gzip.compress(lines(native()).encode() + b" " * 2**21)
-    assert try_import(environment, "", bomb, most_bytes=2**20).problems == [
+    assert try_import(environment, "", bomb, "?" * 2**21, most_bytes=2**20).problems == [
         f"file-1.json: It has no runs in it. {reading.FORMATS}",
         "file-2.json: Decompressed, it is larger than the limit of 1 MiB.",
+        "file-3.json: It is larger than the limit of 1 MiB.",
     ]
     assert not Run.objects.exists()
 
@@ -163,11 +164,11 @@ def test_an_empty_file_and_one_past_the_limit_are_refused(environment):
     ("content", "message"),
     [
         ('{}\n\n{"a": [1 2]}', "line 3, column 10: This is not valid JSON. Expecting ',' delimiter."),
-        ("name,status\na,b", "line 1, column 1: This is not valid JSON."),
+        ("name,status\na,b", "line 1, column 1: A JSON object was expected. Stepwell reads"),
         (b'{}\n{"a": "caf\xe9"}', "line 2: This is not UTF-8 text."),
         (gzip.compress(b"{}" * 50)[:-9], "The gzip data is damaged"),
         ('{"name": "left-pad"}', 'line 1: The format of this object, which has "name", is not recognised.'),
-        ("[1]", "line 1: An object was expected."),
+        ("[1]", "line 1, column 2: A JSON object was expected."),
         ("[" * 5000, "line 1: The JSON is nested too deeply."),
         ('{"a": ' + "9" * 5000 + "}", "line 1: A number has too many digits."),
         ('{"resourceSpans": [{"scopeSpans": 1}]}', 'line 1: "scopeSpans" should be a list.'),
