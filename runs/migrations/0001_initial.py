@@ -454,6 +454,28 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="ImportedRun",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "import_id", "run", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("import_id", db.fields.IdField(db_collation="C")),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="runs.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Failure",
             fields=[
                 (
@@ -908,6 +930,25 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="attempt",
             index=models.Index(
+                condition=models.Q(
+                    ("model__isnull", False),
+                    ("input_tokens__isnull", False),
+                    ("output_tokens__isnull", False),
+                    _connector="OR",
+                ),
+                fields=["function", "started_at"],
+                name="attempt_with_usage",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="attempt",
+            index=models.Index(
+                condition=models.Q(("number__gt", 1)), fields=["function", "started_at"], name="attempt_after_first"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="attempt",
+            index=models.Index(
                 condition=models.Q(("parent_key__isnull", False)),
                 fields=["run", "parent_key"],
                 name="attempt_by_parent",
@@ -926,27 +967,5 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="tick",
             constraint=models.UniqueConstraint(fields=("function", "due_at", "cron"), name="tick_once"),
-        ),
-        migrations.CreateModel(
-            name="ImportedRun",
-            fields=[
-                (
-                    "pk",
-                    models.CompositePrimaryKey(
-                        "import_id", "run", blank=True, editable=False, primary_key=True, serialize=False
-                    ),
-                ),
-                ("import_id", db.fields.IdField(db_collation="C")),
-                (
-                    "run",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="runs.run",
-                    ),
-                ),
-            ],
         ),
     ]

@@ -7,6 +7,8 @@ from db.fields import UNCHECKED, IdField
 from events.models import Event
 from runs.models.runs import Execution, Run, Status
 
+_HAS_USAGE = Q(model__isnull=False) | Q(input_tokens__isnull=False) | Q(output_tokens__isnull=False)
+
 
 class AttemptQuerySet(models.QuerySet["Attempt"]):
     def without_payloads(self) -> Self:
@@ -65,6 +67,9 @@ class Attempt(Execution):
     class Meta:
         indexes = [
             models.Index(fields=["function", "started_at"], name="attempt_by_function"),
+            # The few that Insights is often asked about.
+            models.Index(fields=["function", "started_at"], name="attempt_with_usage", condition=_HAS_USAGE),
+            models.Index(fields=["function", "started_at"], name="attempt_after_first", condition=Q(number__gt=1)),
             models.Index(fields=["run", "parent_key"], name="attempt_by_parent", condition=Q(parent_key__isnull=False)),
             models.Index(fields=["event"], name="attempt_by_event", condition=Q(event__isnull=False)),
             models.Index(fields=["child_run"], name="attempt_by_child", condition=Q(child_run__isnull=False)),

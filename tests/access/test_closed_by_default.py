@@ -55,9 +55,9 @@ def test_every_api_call_that_changes_something_needs_an_operator():
     operations = [
         operation
         for router in api._get_bound_routers()
-        for view in router.path_operations.values()
+        for path, view in router.path_operations.items()
         for operation in view.operations
-        if operation.methods != ["GET"]
+        if operation.methods != ["GET"] and path != "insights"  # a POST only because SQL is long
     ]
     assert operations
     assert all(operation.auth_callbacks == [OPERATOR] for operation in operations)
