@@ -16,7 +16,9 @@ from insights.queries import catalogue
 from insights.queries.running import run_query
 from insights.queries.templates import TEMPLATES
 from insights.queries.writers import as_json
-from runs.models import Attempt, Run
+from runs.models import Attempt, Function, Run
+from tests.support.history import add_run, add_step
+from tests.support.queries import add_event
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "insights.md").read_text()
 DAY = timedelta(days=1)
@@ -37,6 +39,7 @@ def expected_answers(now):
     """By slug. Where ties leave the order open, the test sorts both sides."""
     events = list(Event.objects.all())
     runs = list(Run.objects.select_related("function", "event"))
+    replayed = {run.replay_of_id for run in runs}
     attempts = list(Attempt.objects.select_related("function").order_by("number"))
 
     def within(days, items, time):
@@ -77,17 +80,28 @@ def expected_answers(now):
             [key, approx(100 * count(own, "failed") / len(own), abs=0.0051), len(own)]
             for key, own in grouped(settled, lambda run: run.function.key)
         ],
-        "failed-runs-not-yet-replayed": [[run.id, run.function.key] for run in failed if not run.replays.exists()],
+        "failed-runs-not-yet-replayed": [[run.id, run.function.key] for run in failed if run.id not in replayed],
         "failures-by-customer": commonest(
             str(run.event.data["user_id"]) for run in failed if "user_id" in run.event.data
         ),
     }
 
 
+def add_rare_cases(environment):
+    """The history is random, and a small one may lack these. Their names and payload come from it."""
+    order = Event.objects.filter(name="order/placed").latest("received_at")
+    function, model = Function.objects.get(key="process-payment"), Attempt.objects.exclude(model=None)[0].model
+    event = add_event(environment, order.name, order.data)
+    first = add_run(function, "failed", duration_ms=61_000, event=event)
+    for run in (first, add_run(function, "failed", event=event, replay_of=first)):
+        usage = {"model": model, "input_tokens": 30, "output_tokens": 4}
+        add_step(run, "charge-card", status="failed", latest=False, **usage)
+        add_step(run, "charge-card", status="failed", number=2, **usage)
+
+
 def test_the_templates_and_the_manuals_sql_on_the_demos_history(environment):
-    Seeding(environment).add(2_000)
-    replayed, replay = Run.objects.filter(status="failed").latest("ended_at"), Run.objects.latest("queued_at")
-    Run.objects.filter(id=replay.id).update(replay_of=replayed)
+    Seeding(environment).add(1_000)
+    add_rare_cases(environment)
     now = timezone.now()
     expected = expected_answers(now)
     for template in TEMPLATES:

@@ -81,6 +81,7 @@ def scans_in(plan):
 
 def test_bounded_queries_use_the_same_indexes_as_on_the_bare_tables(environment):
     functions = [add_function(environment, f"job-{number}").id for number in range(10)]
+    as_owner("TRUNCATE events_event, runs_run, runs_attempt")  # dead rows of other tests would sway the plans
     add_run(add_function(Environment.objects.create(name="other")))
     as_owner(
         """
