@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -15,8 +15,8 @@ from ui.formats import counted
 
 _MOST_NAMED_BARS, _MOST_BARS = 100, 1_000  # rows, beyond which bars are too slow to draw and too thin to read
 _MOST_MARKERS, _MOST_TICKS = 120, 8
-_BAR_HEIGHT, _BAR_GAP, _AXIS_HEIGHT = 14, 14, 64
-_LONGEST_TICK = 28
+_BAR_HEIGHT, _BAR_GAP, _AXIS_HEIGHT = 16, 18, 56
+_LONGEST_TICK, _LONGEST_HINT = 28, 80
 _DAY_MS = 86_400_000
 
 Place = float | datetime
@@ -44,7 +44,11 @@ def chart_of(columns: Columns, asked: Choice) -> ResultChart:
     places = _places_on_scale(columns.kinds[choice.label], labels)
     if places and is_bars and len(set(zip(places, groups, strict=True))) < len(places):
         places = None  # bars at one place would hide each other
-    is_named = places is None
+    is_named, drawn = places is None, choice
+    if is_bars and is_named and 2 * len(labels) <= len(set(labels)) * len(set(groups)):
+        # Most bars of most series would be missing, so each row is named by both columns instead.
+        labels = [f"{_shown(label)}\n{_shown(group)}" for label, group in zip(labels, groups, strict=True)]
+        groups, drawn = [None] * len(labels), replace(choice, split=NO_SPLIT)
     places = places or _places_in_order(labels, groups)
 
     if is_bars and len(places) > (most := _MOST_NAMED_BARS if is_named else _MOST_BARS):
@@ -52,7 +56,7 @@ def chart_of(columns: Columns, asked: Choice) -> ResultChart:
         places = places[:most]
     if unplaced := places.count(None):
         notes.append(f"Left out: {counted(unplaced, 'row')} with no finite {choice.label}.")
-    series = _series(columns, choice, places, groups)
+    series = _series(columns, drawn, places, labels, groups)
     if len(series) > MOST_SERIES:
         notes.append(f"These are the {MOST_SERIES} largest of {len(series):,} series.")
         series = sorted(series, key=lambda one: -sum(abs(_number(point.text) or 0) for point in one[1]))[:MOST_SERIES]
@@ -103,9 +107,9 @@ def _places_in_order(labels: list[str | None], groups: list[str | None]) -> list
 
 
 def _series(
-    columns: Columns, choice: Choice, places: list[Place | None], groups: list[str | None]
+    columns: Columns, choice: Choice, places: list[Place | None], labels: list[str | None], groups: list[str | None]
 ) -> list[tuple[str, list[_Point]]]:
-    labels, found = columns.cells(choice.label), defaultdict(list)
+    found = defaultdict(list)
     for value in choice.values:
         for place, label, group, text in zip(places, labels, groups, columns.cells(value), strict=False):
             if place is not None:
@@ -127,12 +131,18 @@ def _shown(text: str | None) -> str:
     return "NULL" if text is None else text or '""'
 
 
+def _two_lines(label: str, longest: int = _LONGEST_HINT) -> str:
+    return "<br>".join(as_text(line, longest) for line in label.split("\n", 1))
+
+
 def _trace(name: str, points: list[_Point], colour: str, is_bars: bool, is_sideways: bool) -> Plot:
     along, across = "yx" if is_sideways else "xy"
     trace = {
         along: [str(point.place) if isinstance(point.place, datetime) else point.place for point in points],
         across: [_number(point.text) for point in points],
-        "hovertext": [f"{as_text(point.label)}<br>{as_text(name)}: {as_text(_shown(point.text))}" for point in points],
+        "hovertext": [
+            f"{_two_lines(point.label)}<br>{as_text(name)}: {as_text(_shown(point.text))}" for point in points
+        ],
         "hovertemplate": "%{hovertext}<extra></extra>",
         "marker": {"color": f"--{colour}"},
     }
@@ -144,7 +154,7 @@ def _trace(name: str, points: list[_Point], colour: str, is_bars: bool, is_sidew
 
 def _named_ticks(ticks: dict[Place, str], every: int = 1) -> Plot:
     places = sorted(ticks)[::every]
-    return {"tickvals": places, "ticktext": [as_text(ticks[place], _LONGEST_TICK) for place in places]}
+    return {"tickvals": places, "ticktext": [_two_lines(ticks[place], _LONGEST_TICK) for place in places]}
 
 
 def _sideways_axes(ticks: dict[Place, str]) -> Plot:

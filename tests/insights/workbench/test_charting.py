@@ -67,3 +67,10 @@ def test_whatever_is_left_out_is_stated():
     chart = draw("day:time app:text n:number", [[day, str(n), str(n)] for day in DAYS for n in range(9)])
     assert [name for name, _ in chart.legend] == list("876543")
     assert chart.notes == ["These are the 6 largest of 9 series."]
+
+
+def test_bars_that_share_few_labels_are_named_by_both_columns():
+    rows = [["a", "x", "1"], ["a", "y", "2"], ["b", "z", "3"], ["c", "x", "4"]]
+    figure = draw("step:text app:text n:number", rows).figure
+    assert figure["layout"]["yaxis"]["ticktext"] == ["a<br>x", "a<br>y", "b<br>z", "c<br>x"]
+    assert [bars["x"] for bars in figure["data"]] == [[1, 2, 3, 4]]
