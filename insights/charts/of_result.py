@@ -166,7 +166,8 @@ def _sideways_axes(ticks: dict[Place, str]) -> Plot:
 
 def _upright_axes(ticks: dict[Place, str], is_named: bool) -> Plot:
     if is_named:
-        return {"xaxis": {**_named_ticks(ticks, math.ceil(len(ticks) / _MOST_TICKS)), "tickangle": -30}}
+        names = _named_ticks(ticks, math.ceil(len(ticks) / _MOST_TICKS))
+        return {"xaxis": {**names, "tickangle": -30, "ticklabeloverflow": "allow"}}
     days = [place for place in ticks if isinstance(place, datetime) and place.time() == datetime.min.time()]
     if len(days) == len(ticks) and (max(days) - min(days)).days < _MOST_TICKS:
         return {"xaxis": {"dtick": _DAY_MS, "tickformat": "%-d %b"}}  # no ticks at noon
