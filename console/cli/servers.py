@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 import click
 
-from console import postgres
+from console import paths, postgres
 from console.cli.options import database_options, option, options
 from console.cli.seed import fill_demo
 from console.cli.signals import STOP_SIGNALS
@@ -132,6 +132,8 @@ def _serve(chosen: ServerOptions, with_shop: bool) -> None:
             "secret_key": secret_key(data_dir),
         }
         stack.enter_context(django_on(embedded.url if embedded else chosen.database_url or "", **settings))
+        with suppress(OSError):  # it only serves the links that other commands print
+            (data_dir / paths.ADDRESS_FILE).write_text(base_url)
         environment = _prepare_environment(chosen)
         if with_shop:
             fill_demo(environment, _url(shop))  # before any live run, which would hide the gap
