@@ -4,6 +4,7 @@ from datetime import timedelta
 from unittest import mock
 
 import pytest
+from django.db.models import F
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue, RetryPolicy
 
@@ -19,10 +20,11 @@ from sources.temporal.control.arguments import read_input
 from sources.temporal.control.port import TemporalControl
 from sources.temporal.control.queues import sample_queues
 from sources.temporal.history.payloads import input_text
-from sources.temporal.models import Namespace, TaskQueue
+from sources.temporal.models import Execution, Namespace, TaskQueue
 from sources.temporal.pages import history
 from tests.support.orders import Console, Order, Shop, Tally
 from tests.support.server import free_port
+from tests.support.transfer import forget_runs, imported
 from tests.support.waiting import wait_for
 
 
@@ -235,7 +237,7 @@ def test_a_bulk_cancel_says_what_an_unreachable_temporal_left_undone(console, na
 
 def test_a_queue_that_no_worker_polls_is_named_on_the_app_the_function_and_the_run(console, namespace):
     def sampled():
-        TaskQueue.objects.all().delete()
+        TaskQueue.objects.update(checked_at=F("checked_at") - timedelta(minutes=5))
         sample_queues(console.stored.app)
         return {one["name"]: (one["backlog"], one["unpolled"]) for one in console.get("task-queues")["items"]}
 
@@ -248,6 +250,7 @@ def test_a_queue_that_no_worker_polls_is_named_on_the_app_the_function_and_the_r
     served = console.sync(namespace.start("Later", task_queue="other", start_delay=timedelta(hours=1)))
     function = Function.objects.get(key="Tally")
     wait_for(lambda: sampled() == {"tests": (1, True), "other": (0, False)})
+    assert sampled()["tests"] == (1, True)
     assert warned() == [True, True, True, False]
     assert {one["function_id"]: one["backlog"] for one in console.get("functions")["items"]} == {"Tally": 1, "Later": 0}
     assert [one["run_id"] for one in console.get("runs", backlog="true")["items"]] == [stuck]
@@ -258,7 +261,7 @@ def test_a_queue_that_no_worker_polls_is_named_on_the_app_the_function_and_the_r
     assert warned() == [False] * 4
 
 
-def test_the_history_is_paged_and_decoded_and_its_download_is_what_temporal_has(console, shop, monkeypatch):
+def test_the_history_is_paged_and_decoded_and_its_download_imports_again(console, shop, monkeypatch):
     monkeypatch.setattr(history, "PAGE_SIZE", 10)
     (run_id,) = fail_orders(console, shop, 1, memo={"note": "<b>"})
     first, second = (page(console, f"runs/{run_id}", view="history", after=after) for after in (0, 10))
@@ -271,3 +274,10 @@ def test_the_history_is_paged_and_decoded_and_its_download_is_what_temporal_has(
 
     temporals = shop.namespace.run(console.handle(console.get(f"runs/{run_id}")).fetch_history())
     assert console.get(f"runs/{run_id}/history") == temporals.to_json_dict()
+
+    download = console.client.get(f"/env/dev/runs/{run_id}/history/").content
+    Execution.objects.all().delete()
+    forget_runs()
+    imported(console.stored.environment, download)
+    assert console.get(f"runs/{run_id}")["failed_step"] == "ship"
+    assert "came from a file" in console.post(f"runs/{run_id}/replay", 409)["error"]
