@@ -16,7 +16,7 @@ TEMPORAL_COPY = " (imported)"
 Id = str | int
 Name = Annotated[str, Meta(min_length=1)]
 Time = Annotated[datetime, Meta(tz=True)]
-Milliseconds = Annotated[float, Meta(ge=0, le=1e13)]
+Milliseconds = Annotated[float, Meta(ge=0, le=3e14)]  # more than lies between any two times
 Tokens = Annotated[int, Meta(ge=0, le=10**12)]
 Count = Annotated[int, Meta(ge=0, lt=2**31)]
 

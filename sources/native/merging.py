@@ -12,6 +12,7 @@ from runs.waterfall import timings
 from sources.native.reading import FINISHED, UNKNOWN_TIME
 from sources.rows import AttemptRow, RunRow
 from ui.formats import milliseconds_between
+from ui.periods import LATEST
 
 Row = TypeVar("Row", RunRow, AttemptRow)
 AttemptKey = tuple[str, int]
@@ -110,7 +111,7 @@ def _complete_attempt(attempt: AttemptRow, run: RunRow, now: datetime) -> None:
         attempt.status = Status.FAILED.value if attempt.status == Status.RETRYING else Status.CANCELLED.value
     if attempt.started_at and attempt.status in FINISHED and not attempt.ended_at:
         lasted = now - attempt.started_at if attempt.duration_ms is None else attempt.duration_ms * _MILLISECOND
-        attempt.ended_at = attempt.started_at + lasted
+        attempt.ended_at = attempt.started_at + min(lasted, LATEST - attempt.started_at)
     if attempt.started_at and attempt.ended_at:
         attempt.ended_at = max(attempt.started_at, attempt.ended_at)
         if attempt.duration_ms is None and attempt.kind not in timings.PAUSES:

@@ -27,6 +27,7 @@ FINISHED = (Status.COMPLETED, Status.FAILED, Status.RETRYING)  # of an attempt t
 
 _STEPWELL_ID = re.compile(ID_PATTERN)
 _OF_THE_STEP = ("name", "kind", "parent")
+_EXTRAS = {"user", "v", "meta"}
 _UNBOUND: dict[str, Any] = {"environment_id": 0, "function_id": 0}
 
 
@@ -188,8 +189,8 @@ class _RunReader:
                 ts=event.ts,
                 external_id=event.external_id or (given if given and not is_stepwell_id(given) else None),
                 duplicate=bool(event.duplicate),
-                payload=_json("data", event.data, self._null) or "{}",
-                extras=_object("extras", event.extras),
+                payload=(_json if self._is_copy else _object)("data", event.data) or "{}",
+                extras=_extras(event.extras),
             )
         self._events.append(row)
         return row.id
@@ -263,3 +264,12 @@ def _object(field: str, raw: Raw) -> str | None:
     if (text := _json(field, raw, null=None)) and not text.startswith("{"):
         raise Unreadable(f'"{field}" must be a JSON object.')
     return text
+
+
+def _extras(raw: Raw) -> str | None:
+    """They become fields of the event itself if it is sent again."""
+    text = _object("extras", raw)
+    names = json.loads(text or "{}").keys()
+    if not names <= _EXTRAS:
+        raise Unreadable('"extras" may hold only "user", "v" and "meta".')
+    return text if names else None

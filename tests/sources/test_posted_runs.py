@@ -149,6 +149,20 @@ def test_links_use_the_sender_s_ids_and_a_replay_counts_as_recovery(environment,
     assert client.get("/api/runs?recovery=unrecovered").json()["items"] == []
 
 
+def test_any_text_and_time_can_be_posted_shown_and_exported(environment, client):
+    odd = "\0\ud83d/?#<b>" + "é" * 3000
+    fields = dict.fromkeys(("id", "app", "function", "function_name", "cancel_reason", "output", "error"), odd)
+    fields |= {"started_at": "1900-01-01T00:00:00Z", "ended_at": "8999-01-01T00:00:00Z", "metadata": {odd: odd}}
+    event = {"id": odd, "name": odd, "data": {odd: odd}, "extras": {}}
+    shown = post(client, run("failed", event=event, steps=[step(odd, "failed", parent=odd, input=odd)], **fields))
+    assert shown["output"] == shown["error"] == shown["steps"][0]["input"] == odd
+    assert client.get(f"/env/dev/runs/{shown['run_id']}/").status_code == 200
+    text = exported(environment)
+    forget_runs()
+    imported(environment, text)
+    assert exported(environment) == text
+
+
 def test_only_an_operator_may_post_and_the_limit_counts_after_decompression(environment, client):
     assert post(client, gzip.compress(json.dumps(run()).encode("utf-16")))["status"] == "completed"
     refused = send(client, gzip.compress(b" " * 33 * 2**20, 1))
@@ -177,6 +191,8 @@ def test_only_an_operator_may_post_and_the_limit_counts_after_decompression(envi
         (run(started_at=at(2)), 'it needs "ended_at"'),
         (run("running", ended_at=at(1)), 'cannot have "ended_at"'),
         (run(metadata=[1]), '"metadata" must be a JSON object'),
+        (run(event={"name": "go", "data": [1]}), 'event 1: "data" must be a JSON object'),
+        (run(event={"name": "go", "extras": {"name": "stop"}}), '"extras" may hold only'),
         (run(output=float("nan")), "NaN"),
         (run(output={"$text": "{"}), 'The text of "output" is not valid JSON'),
         (run(stepwell=2, novelty=True), "version 2"),

@@ -22,7 +22,7 @@ def try_import(environment, *contents, **options):
 
 def imported(environment, *contents):
     result = try_import(environment, *contents)
-    assert result.problems == []
+    assert result.problems == [], result.problems
     return result
 
 
