@@ -1,6 +1,7 @@
 """Times spans sent to /v1/traces, 500 a request, against a bare COPY of the same rows into the same tables."""
 
 import argparse
+import math
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -66,13 +67,16 @@ def empty(database: psycopg.Connection) -> None:
 
 
 def time_requests(server: Server, bodies: list[bytes], media_type: str, senders: int) -> float:
-    def post(body: bytes) -> None:
-        answer = server.http.post("/v1/traces", content=body, headers={"content-type": media_type})
-        assert answer.raise_for_status().content in (b"", b"{}")
+    """Each sender has a stretch of the requests, and sends them one after another, as an exporter does."""
 
-    began = time.perf_counter()
+    def post(first: int) -> None:
+        for body in bodies[first : first + share]:
+            answer = server.http.post("/v1/traces", content=body, headers={"content-type": media_type})
+            assert answer.raise_for_status().content in (b"", b"{}")
+
+    share, began = math.ceil(len(bodies) / senders), time.perf_counter()
     with ThreadPoolExecutor(senders) as pool:
-        list(pool.map(post, bodies))
+        list(pool.map(post, range(0, len(bodies), share)))
     return time.perf_counter() - began
 
 
