@@ -1,9 +1,10 @@
 from django.db import DataError, IntegrityError
+from msgspec.structs import replace
 
 from access.models import Environment
 from db.errors import cause_of
 from events.models import Event
-from events.parsing import check_name, parse_typed_event
+from events.parsing import parse_typed_event
 from events.store import EventRefused, NewEvent, store_events
 
 
@@ -20,9 +21,9 @@ def send_typed_event(environment: Environment, name: str, payload: str, origin: 
 
 def send_again(event: Event, new_id: str) -> str:
     """A copy without the sender's id. Asking twice with the same `new_id` sends it once."""
-    check_name(event.name)
-    copy = NewEvent(new_id, event.environment_id, event.name, Event.Origin.CONSOLE, event.payload, extras=event.extras)
-    return send_events([copy])[0]
+    # Checked as a new one is: an event from an outside source has passed none of intake's rules.
+    copy = parse_typed_event(event.name, event.payload, event.environment_id, Event.Origin.CONSOLE)
+    return send_events([replace(copy, id=new_id, extras=event.extras)])[0]
 
 
 def store_requests(requests: list[list[NewEvent]]) -> list[Exception | None]:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from events import payloads
 
+LISTED_MESSAGE_LENGTH = 1_000  # of `error_message`, whatever the source
+
 _MOST_CAUSES, _MOST_CHARACTERS, _MOST_STACK_CHARACTERS, _MOST_NAME_CHARACTERS = 10, 2_000, 16_000, 200
 # The Python SDK sends no `cause`, but its traceback has the whole chain, the first exception first.
 _PYTHON_LINK = re.compile(

@@ -8,8 +8,7 @@ import msgspec
 
 from events import payloads
 from events.limits import MAX_NAME_LENGTH
-
-_MESSAGE_LENGTH = 1_000
+from runs.error_chain import LISTED_MESSAGE_LENGTH
 
 
 class ExecutionRow(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -30,7 +29,7 @@ class ExecutionRow(msgspec.Struct, kw_only=True, omit_defaults=True):
         name = name or "Error"
         known = {key: value for key, value in details.items() if value is not None}
         self.error = to_json({"name": name, "message": message, **known})
-        self.error_type, self.error_message = name[:MAX_NAME_LENGTH], message[:_MESSAGE_LENGTH]
+        self.error_type, self.error_message = name[:MAX_NAME_LENGTH], message[:LISTED_MESSAGE_LENGTH]
 
 
 class RunRow(ExecutionRow, kw_only=True):
@@ -102,7 +101,7 @@ def summarise_error(error: str | None) -> tuple[str | None, str | None]:
     reported = json.loads(error, parse_int=str, parse_float=str)
     name, message = (reported.get("name"), reported.get("message")) if isinstance(reported, dict) else (None, reported)
     name, message = name if isinstance(name, str) and name else "Error", message if isinstance(message, str) else ""
-    return payloads.storable(name[:MAX_NAME_LENGTH]), payloads.storable(message[:_MESSAGE_LENGTH])
+    return payloads.storable(name[:MAX_NAME_LENGTH]), payloads.storable(message[:LISTED_MESSAGE_LENGTH])
 
 
 def to_json(value: object) -> str:

@@ -8,8 +8,7 @@ from msgspec import Raw
 
 from events import payloads
 from events.limits import MAX_NAME_LENGTH
-
-_MESSAGE_LENGTH = 1_000
+from runs.error_chain import LISTED_MESSAGE_LENGTH
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Error:
         if not isinstance(msgspec.json.decode(fields.get("stack", b"null")), str):
             whole.pop("stack", None)
         name, message = payloads.storable(name), payloads.storable(message)
-        return cls(name[:MAX_NAME_LENGTH], message[:_MESSAGE_LENGTH], payloads.encode(whole))
+        return cls(name[:MAX_NAME_LENGTH], message[:LISTED_MESSAGE_LENGTH], payloads.encode(whole))
 
 
 def _text(raw: Raw | None) -> str:

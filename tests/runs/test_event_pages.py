@@ -15,6 +15,8 @@ from events.models import Event
 from events.parsing import parse_events
 from runs.audited import invoke_function
 from runs.models import Function
+from sources import store
+from sources.rows import EventRow
 from tests.support.engine import Engine, function, wait
 
 MARKUP = "<img src=x>`<b>`"
@@ -91,6 +93,23 @@ def test_send_again_copies_the_text_once_and_is_no_duplicate(client, engine, env
     assert (copy.name, copy.payload, copy.extras) == (original.name, original.payload, original.extras)
     assert engine.outcome(copy.id).kind == "started"
     assert client.post(f"/env/dev/events/{original.id}/send/", {"new_id": "x"}).status_code == 400
+
+
+def test_an_outside_sources_event_resumes_no_wait_and_is_checked_when_sent_again(client, engine, environment):
+    call = engine.start()
+    recorded = [
+        EventRow(id=new_id(), environment_id=environment.id, name="paid", received_at=timezone.now(), payload=payload)
+        for payload in ('{"_inngest": {"run": 1}, "n": 1}', "[1]")
+    ]
+    store.save(events=recorded)
+    engine.send("unheard")
+    engine.route()
+    assert engine.answer(call, [wait("payment", "paid")]) == []
+
+    answers = [client.post(f"/env/dev/events/{event.id}/send/", {"new_id": new_id()}) for event in recorded]
+    assert [answer.status_code for answer in answers] == [302, 400]
+    assert Event.objects.get(name="paid", origin="console").data == {"n": 1}
+    assert len(engine.claim()) == 1
 
 
 def test_the_engines_own_events_cannot_be_sent_again(client, engine):
