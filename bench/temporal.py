@@ -121,7 +121,7 @@ def measure(namespace: Namespace, server: Server, database: psycopg.Connection[A
     print(f"Backfill: {total / seconds:,.0f} workflows a second, {1_000 * cpu / total:.1f} ms of the worker's CPU each")
 
     report("A new workflow shows", start, samples)
-    report("A signal to a recent workflow shows", signal, samples)
+    report("A signal to a sleeping workflow shows", signal, samples)
     report("The end of a sleeping workflow shows", close, samples)
     cpu = cpu_seconds()
     time.sleep(10)

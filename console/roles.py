@@ -64,11 +64,12 @@ def worker() -> None:
     from sources.temporal.sync.service import serve as sync_temporal
 
     warnings.simplefilter("ignore", SecurityWarning)  # about root and pickle; messages here are JSON
-    warnings.simplefilter("ignore", CPendingDeprecationWarning)  # at each reconnection, about a setting already chosen
     signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Django's logging
 
     @signals.worker_ready.connect(weak=False)
     def start_schedule(**_: object) -> None:
+        # It comes at each reconnection, about a setting already chosen. Celery turns it on while it starts.
+        warnings.simplefilter("ignore", CPendingDeprecationWarning)
         beat.delay()
         EmbeddedService(app, thread=True, scheduler_cls="celery.beat:Scheduler", max_interval=5).start()
 

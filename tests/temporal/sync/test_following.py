@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 from django.db import connection
+from django.utils import timezone
 
 from access.audit import Actor
 from runs.models import Run
@@ -47,6 +48,14 @@ def test_a_backfill_resumes_and_gives_way_to_new_work(followed, namespace, monke
     assert Run.objects.count() <= 3
     monkeypatch.setattr(follower, "_MOST_IN_FLIGHT", 64)
     followed.until(lambda: Run.objects.count() == 13)
+
+    # It also goes ahead of open workflows that are overdue for another look.
+    [newer] = start(namespace)
+    Execution.objects.update(due_at=timezone.now() - timedelta(minutes=5))
+    monkeypatch.setattr(follower, "_MOST_IN_FLIGHT", 1)
+    followed.restart()
+    followed.reaches(newer, "queued")
+    assert Execution.objects.filter(due_at__lt=timezone.now() - timedelta(minutes=1)).count() == 13
 
 
 def test_large_histories_are_read_a_few_at_a_time(followed, namespace, monkeypatch):

@@ -104,7 +104,8 @@ def test_attempts_that_were_seen_outlive_the_final_history(followed, namespace):
 
 def test_a_retrying_activity_and_crashing_code_are_in_the_error_groups(followed, namespace):
     broken.update({"amex", "checkout"})
-    paying, crashing = namespace.start(Pay.run, "amex", 0, 3_600), namespace.start(Crash.run, "checkout")
+    paying = namespace.start(Pay.run, "amex", 0, 3_600)
+    crashing = namespace.start(Crash.run, "checkout", task_timeout=timedelta(seconds=3))  # when it is tried again
     [attempt] = charges(followed.reaches(paying, "retrying"))
     assert attempt.wake_at - attempt.ended_at > timedelta(minutes=30)
     assert steps(followed.reaches(crashing, "retrying")) == [("function", "Workflow code", "retrying")]
