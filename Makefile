@@ -4,10 +4,10 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 SDKS := $(foreach major,3 4,tests/typescript/v$(major)/node_modules/.installed)
 EXAMPLES := examples/approval/node_modules/.installed
 
-.PHONY: help setup dev demo test lint fmt bench pages bulk
+.PHONY: help setup dev demo test lint fmt bench
 
 help:
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
 
 setup: .venv/.dev ## Install Stepwell and its development tools in .venv
 
@@ -35,11 +35,8 @@ fmt: .venv/.dev ## Format the code
 bench: .venv/.bench ## Time the engine, with DBOS as the baseline in the same run
 	$(BIN)/python -m bench $(ARGS)
 
-pages: .venv/.dev ## Time every page at 20,000 and 2,000,000 runs; ARGS="--keep DIR" keeps the data
-	$(BIN)/python -m bench.pages $(ARGS)
-
-bulk: .venv/.dev ## Time cancelling and replaying 50,000 runs, with bare SQL as the baseline
-	$(BIN)/python -m bench.bulk $(ARGS)
+bench-%: .venv/.dev ## Time one part: pages, bulk, insights, spans, imports, temporal or temporal_bulk
+	$(BIN)/python -m bench.$* $(ARGS)
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stepwell needs Python 3.11 or later. Name one: make PYTHON=python3.12 ...")'
