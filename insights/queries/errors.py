@@ -2,6 +2,8 @@
 
 from typing import Self
 
+ONLY_READS = "Insights only reads: it runs one SELECT and changes nothing."
+
 
 class QueryError(Exception):
     """`position`, `line` and `column` count characters of the user's text, from 1."""

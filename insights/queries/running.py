@@ -4,19 +4,14 @@ import time
 from contextlib import closing
 
 import psycopg
-from psycopg import errors
 
 from access.models import Environment
-from db.errors import cause_of
 from insights.queries import limits
-from insights.queries.errors import Cancelled, QueryError
+from insights.queries.errors import QueryError
+from insights.queries.explanations import NARROW, explain
 from insights.queries.readers import Reader, end_reader, reader_for
 from insights.queries.results import Result
 from insights.queries.statements import Statement, build_statement, check_text, position_of
-
-_LONGEST_MESSAGE = 500  # one can quote a whole cell
-_NARROW = "Narrow it by time or by function."
-_VIEWS = "A query can read events, function_runs, function_steps and step_attempts, and nothing else."
 
 
 def run_query(
@@ -33,8 +28,8 @@ def run_query(
             return _fetch(reader, statement, began)
     except psycopg.Error as error:
         if time.monotonic() - began >= seconds and isinstance(error, psycopg.OperationalError):
-            raise QueryError(f"The query was stopped at the time limit of {seconds:g} seconds.", _NARROW) from None
-        raise _explain(error).at(sql, position_of(error, offset)) from None
+            raise QueryError(f"The query was stopped at the time limit of {seconds:g} seconds.", NARROW) from None
+        raise explain(error, sql, position_of(error, offset)) from None
 
 
 def cancel_query(environment: Environment, token: str) -> bool:
@@ -61,20 +56,3 @@ def _fetch(reader: Reader, statement: Statement, began: float) -> Result:
                     cut.add((len(rows), place))
             rows.append(row)
     return Result(statement.columns, rows, more_rows, cut, 1000 * (time.monotonic() - began))
-
-
-def _explain(error: psycopg.Error) -> QueryError:
-    said = error.diag.message_primary or cause_of(error)
-    message = said[:1].upper() + said[1:_LONGEST_MESSAGE] + ("…" if len(said) > _LONGEST_MESSAGE else ".")
-    match error:
-        case errors.AdminShutdown() | errors.QueryCanceled():
-            return Cancelled("The query was cancelled.")
-        case errors.SyntaxError() if error.diag.source_function == "exec_parse_message":
-            return QueryError("There are several statements here. Run one at a time.")
-        case errors.OutOfMemory():
-            return QueryError("The query needs more memory than it may use.", _NARROW)
-        case errors.ConfigurationLimitExceeded():
-            return QueryError(f"The query needs over {limits.MAX_TEMPORARY_FILES_MB:,} MB of temporary files.", _NARROW)
-        case errors.UndefinedTable() | errors.InsufficientPrivilege() if not error.diag.message_hint:
-            return QueryError(message, _VIEWS)
-    return QueryError(message, (error.diag.message_hint or "")[:_LONGEST_MESSAGE])

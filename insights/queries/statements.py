@@ -1,5 +1,6 @@
 """From a user's text to the statement that is run. PostgreSQL does all the parsing, and none of this is a defence."""
 
+import re
 from dataclasses import dataclass
 
 import psycopg
@@ -7,7 +8,7 @@ from psycopg.pq import ExecStatus
 
 from events.payloads import storable
 from insights.queries import limits
-from insights.queries.errors import QueryError
+from insights.queries.errors import ONLY_READS, QueryError
 from insights.queries.readers import Reader
 from insights.queries.results import Column, Kind
 
@@ -19,6 +20,7 @@ _KINDS: dict[str, Kind] = {
 }
 _AS_TEXT = {"time": "to_json({}) #>> '{{}}'", "json": "to_json({})::text"}
 _OPENING = "SELECT FROM ("
+_EXPLAIN = re.compile(r"^[ \t]*explain\b", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,10 @@ def _only_query(reader: Reader, text: str) -> str:
             return _only_query(reader, text[:end])
     elif error is None or error.diag.source_function != "analyzeCTE":  # which refuses a write inside WITH
         return text
-    raise QueryError("Insights only reads: it runs one SELECT and changes nothing.")
+    if _EXPLAIN.search(text):
+        why = "EXPLAIN is not offered, because a plan's estimates would tell of other environments."
+        raise QueryError(why, "To keep a query quick, bound it by a column that the schema marks as indexed.")
+    raise QueryError(ONLY_READS)
 
 
 def _parse(reader: Reader, text: str) -> psycopg.Error | None:

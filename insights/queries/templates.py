@@ -36,8 +36,8 @@ TEMPLATES = [
         "Mean and 95th percentile for one function over 24 hours.",
         """
         SELECT step_name,
-               ROUND(AVG(duration_ms)::numeric, 1) AS mean_ms,
-               ROUND(PERCENTILE_CONT(0.95) WITHIN GROUP (ORDER BY duration_ms)::numeric, 1) AS p95_ms,
+               ROUND(AVG(duration_ms), 1) AS mean_ms,
+               ROUND(PERCENTILE_CONT(0.95) WITHIN GROUP (ORDER BY duration_ms), 1) AS p95_ms,
                COUNT(*) AS steps
         FROM function_steps
         WHERE function_id = 'process-payment'
@@ -49,7 +49,7 @@ TEMPLATES = [
     ),
     _template(
         "Daily count of one event",
-        "Whole days in UTC, over 30 days.",
+        "By day in your time zone, over 30 days.",
         """
         SELECT DATE_TRUNC('day', created_at) AS day, COUNT(*) AS events
         FROM events
@@ -64,8 +64,8 @@ TEMPLATES = [
         "The longest that ended in 24 hours, by wall-clock time.",
         """
         SELECT run_id, function_id, status, ended_at,
-               ROUND(duration_ms::numeric / 1000, 1) AS seconds,
-               ROUND(active_ms::numeric / 1000, 1) AS active_seconds
+               ROUND(duration_ms / 1000, 1) AS seconds,
+               ROUND(active_ms / 1000, 1) AS active_seconds
         FROM function_runs
         WHERE duration_ms > 60000
           AND ended_at > NOW() - INTERVAL '24 hours'

@@ -58,20 +58,19 @@ def get_result(request: ScopedRequest, entry_id: str) -> tuple[PastQuery, Result
 
 
 @transaction.atomic
+def forget_old() -> None:
+    """Results hold copies of payloads, so they go on time whether or not anyone uses the page."""
+    now = timezone.now()
+    _unlocked(PastQuery.objects.filter(created_at__lt=now - ENTRIES_KEPT)).delete()
+    _unlocked(PastQuery.objects.filter(created_at__lt=now - RESULTS_KEPT).exclude(result=None)).update(result=None)
+
+
+@transaction.atomic
 def _prune(request: ScopedRequest, newest: PastQuery) -> None:
-    own, everyones, now = own_history(request), request.environment.past_queries.order_by("-created_at"), timezone.now()
-    kept = everyones.exclude(result=None)
-    for surplus in (
-        own.exclude(result=None)[MOST_RESULTS:],
-        kept[_MOST_RESULTS_OF_EVERYONE:],
-        kept.filter(created_at__lt=now - RESULTS_KEPT),
-    ):
-        _unlocked(surplus).update(result=None)
-    for surplus in (
-        own.filter(sql=newest.sql, result=None).exclude(id=newest.id),
-        own[MOST_ENTRIES:],
-        everyones.filter(created_at__lt=now - ENTRIES_KEPT),
-    ):
+    own, everyones = own_history(request), request.environment.past_queries.order_by("-created_at")
+    for entries, most in ((own, MOST_RESULTS), (everyones, _MOST_RESULTS_OF_EVERYONE)):
+        _unlocked(entries.exclude(result=None)[most:]).update(result=None)
+    for surplus in (own.filter(sql=newest.sql, result=None).exclude(id=newest.id), own[MOST_ENTRIES:]):
         _unlocked(surplus).delete()
 
 

@@ -144,7 +144,7 @@ def test_a_query_has_one_process_and_bounded_files(environment):
     with reader_for(environment, "", "UTC", limits.MAX_SECONDS) as reader:
         assert reader.execute("SHOW max_parallel_workers_per_gather").fetchone() == ("0",)
     spill = "WITH RECURSIVE n (t) AS (SELECT repeat('x', 1000000) UNION ALL SELECT t FROM n) SELECT count(*) FROM n"
-    assert str(error_of(environment, spill)) == "The query needs over 256 MB of temporary files."
+    assert str(error_of(environment, spill)) == "The query is too large: it needs over 256 MB of temporary files."
 
 
 def test_the_embedded_database_bounds_a_querys_memory_and_priority(environment):

@@ -55,6 +55,7 @@ def test_what_is_not_one_query_gets_a_plain_message(environment):
         "DROP TABLE runs_run": "only reads",
         "SELECT 1 INTO copy": "only reads",
         "WITH new AS (INSERT INTO events DEFAULT VALUES RETURNING 1) TABLE new": "only reads",
+        "-- why slow?\nexplain analyze SELECT 1;": "EXPLAIN is not offered",
         " ": "no query",
         "-- later\n;": "no query",
         "SELECT $1": "no parameters",
@@ -65,6 +66,29 @@ def test_what_is_not_one_query_gets_a_plain_message(environment):
     message = str(error_of(environment, "SELECT repeat('x', 1000000)::int"))
     assert message.startswith('Invalid input syntax for type integer: "xxx')
     assert len(message) < 600
+
+
+def test_the_usual_slips_get_a_hint_that_mends_them(environment):
+    for sql, hint in {
+        "SELECT data.total FROM events": "data->>'total'",
+        "SELECT FROM events WHERE data->>'total' > 100": "::numeric",
+        "SELECT sum(data->>'total') FROM events": "::numeric",
+        "SELECT FROM events WHERE event_name > 100": "explicit type casts",
+        'SELECT FROM function_runs WHERE status = "failed"': "single quotes",
+        "SELECT FROM function_runs WHERE status = \u2018failed\u2019": "straight",
+        "SELECT FROM events FOR UPDATE": "only reads",
+        "SELECT setseed(0)": "cannot change anything",
+        "SELECT FROM runs": "function_runs",
+        "SELECT FROM information_schema.columns": "function_runs",
+    }.items():
+        assert hint in error_of(environment, sql).hint
+    assert error_of(environment, "SELECT r.status FROM function_runs").hint == ""
+
+
+def test_any_number_rounds_to_places_and_keeps_its_digits(environment):
+    values = ["1.25::float", "1234567890123456::float", "'NaN'::float", "7", f"{LONG}", f"{LONG}.25", "NULL::float"]
+    [row] = rows_of(environment, "SELECT " + ", ".join(f"ROUND({value}, 1)" for value in values))
+    assert row == ["1.3", "1234567890123456.0", "NaN", "7.0", f"{LONG}.0", f"{LONG}.3", None]
 
 
 def test_every_type_comes_out_whole(environment):

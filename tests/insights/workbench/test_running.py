@@ -13,6 +13,7 @@ from insights.models import PastQuery
 from insights.queries import confinement
 from insights.queries.errors import Off
 from insights.queries.templates import TEMPLATES
+from insights.tasks import forget_old_queries
 from insights.workbench import history
 from tests.insights.workbench.browsing import PAGE, post, result_path, run, words
 from tests.support.history import add_function, add_run
@@ -149,8 +150,15 @@ def test_history_is_bounded_and_lists_each_text_once(client, environment, monkey
     reopened = client.get(PAGE, {"result": paths[-1].split("/")[1]})
     assert (reopened.context["sql"], "data-stored" in reopened.text) == ("SELECT 5", False)
     assert "No result is kept" in words(reopened)
-    run(Client(), "SELECT 6")
-    assert PastQuery.objects.exclude(result=None).get().sql == "SELECT 6"
+
+
+def test_results_and_then_entries_are_erased_on_time_with_nobody_on_the_page(client, environment):
+    for age in (timedelta(hours=11), timedelta(hours=13), timedelta(days=91)):
+        entry = run(client, f"SELECT '{age}'").context["past"]
+        PastQuery.objects.filter(id=entry.id).update(created_at=F("created_at") - age)
+    forget_old_queries()
+    left = [(entry.sql, entry.result is not None) for entry in PastQuery.objects.order_by("sql")]
+    assert left == [("SELECT '11:00:00'", True), ("SELECT '13:00:00'", False)]
 
 
 def test_the_editor_is_told_the_keys_and_names_of_its_own_environment(client, engine):

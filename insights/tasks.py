@@ -1,0 +1,8 @@
+from celery import shared_task
+
+from insights.workbench import history
+
+
+@shared_task
+def forget_old_queries() -> None:
+    history.forget_old()
