@@ -83,7 +83,10 @@ def usage_of(output: str | None, attributes: Mapping[str, Any] | None = None) ->
     if not reports:
         return NONE
     counted = next((report for report in reports if report.has_tokens), NONE)
-    return counted._replace(model=counted.model or _first(report.model for report in reports))
+    return counted._replace(
+        model=counted.model or _first(report.model for report in reports),
+        reply_id=counted.reply_id or _first(report.reply_id for report in reports),
+    )
 
 
 def total_usage(run_ids: Collection[str]) -> None:

@@ -34,6 +34,7 @@ class Installation:
     user: str
     is_superuser: bool
     is_embedded: bool
+    client: str | None  # Stepwell's address as the server sees it; None over a Unix socket
     address: str  # how Stepwell itself connects, without its password
     own_password: str = field(repr=False)
 
@@ -42,6 +43,12 @@ class Installation:
 
     def reader(self, environment: Environment) -> str:
         return self.role(f"reader_{environment.id}")
+
+    @property
+    def login_rule(self) -> str:
+        """The line of pg_hba.conf that lets the environments' roles in by the way that Stepwell itself comes."""
+        who = f"{Identifier(self.database).as_string()} +{self.role('readers')}"
+        return f"host {who} {self.client} scram-sha-256" if self.client else f"local {who} scram-sha-256"
 
     def password(self, environment: Environment) -> str:
         """Every process works it out alike, and a dump of the database is not enough to."""
@@ -90,6 +97,7 @@ def admin_sql(installation: Installation) -> str:
     return _read("set_up").format(
         **{name: installation.role(name) for name in ("owner", "readers", "others")},
         reader_prefix=installation.role("reader_"),
+        login_rule=" ".join(installation.login_rule.splitlines()),
         database=quote(installation.database),
         user=Identifier(installation.user).as_string(),
         user_name=quote(installation.user),

@@ -2,9 +2,9 @@
 
 import hashlib
 import os
-import shutil
 import socket
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -79,12 +79,17 @@ def _connect(installation: Installation, environment: Environment, token: str) -
                     raise Busy(running, "Try again in a moment.") from None
                 time.sleep(0.2)
             elif is_admitted:
-                cause = cause_of(error).rpartition("FATAL:")[2].strip()
-                advice = f"pg_hba.conf must let the members of {installation.role('readers')} log in with a password."
-                raise Off(f"Insights is off, because its role cannot connect: {cause}. {advice}") from None
+                raise _refusal(installation, cause_of(error).rpartition("FATAL:")[2].strip()) from None
             else:
                 confinement.admit_reader(installation, environment)  # Stepwell's own password may have changed
                 is_admitted = True
+
+
+def _refusal(installation: Installation, cause: str) -> Off:
+    message = f"Insights is off, because its role cannot connect: {cause}."
+    if "pg_hba.conf" in cause or "authentication failed" in cause:
+        message += f" Add this line to pg_hba.conf, and reload PostgreSQL: {installation.login_rule}"
+    return Off(message)
 
 
 @contextmanager
@@ -112,7 +117,16 @@ def _restrain(pid: int, role: str) -> None:
         if role not in " ".join(backend.cmdline()).split():
             return
         backend.nice(_NICENESS)
-        if program := shutil.which("prlimit"):
-            # As the server's own user, because root in a container may not limit another user's process.
-            command = [program, f"--pid={pid}", f"--data={limits.MAX_MEMORY_MB << 20}"]
-            subprocess.run(command, user=backend.uids().real, group=backend.gids().real, capture_output=True)
+        if sys.platform == "linux":
+            _limit_memory(backend, limits.MAX_MEMORY_MB << 20)
+
+
+def _limit_memory(backend: psutil.Process, most: int) -> None:
+    try:
+        backend.rlimit(psutil.RLIMIT_DATA, (most, most))
+    except psutil.AccessDenied:
+        # Root in a container may not limit another user's process, but may act as that user. Were `subprocess` to
+        # change the user, it would first copy this whole process.
+        as_its_user = ["setpriv", f"--reuid={backend.uids().real}", f"--regid={backend.gids().real}", "--clear-groups"]
+        with suppress(FileNotFoundError):
+            subprocess.run([*as_its_user, "prlimit", f"--pid={backend.pid}", f"--data={most}"], capture_output=True)

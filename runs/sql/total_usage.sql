@@ -1,7 +1,8 @@
 -- Totals runs' tokens, after clearing the usage of steps that only repeat another's: those around a span that has
--- tokens, and those that pass on a reply which an earlier step had. The caller has locked the runs. Reads primary keys.
+-- tokens, those that pass on a reply which an earlier step had, and those that a rerun kept.
+-- The caller has locked the runs. Reads primary keys.
 WITH RECURSIVE reported AS MATERIALIZED (
-    SELECT run_id, step_key, number, parent_key, ended_at, reply_id, input_tokens, output_tokens
+    SELECT run_id, step_key, number, parent_key, ended_at, kept_from_id, reply_id, input_tokens, output_tokens
     FROM runs_attempt
     WHERE run_id = ANY(%(ids)s::text[]) AND num_nonnulls(model, input_tokens, output_tokens) > 0
 ), around (run_id, step_key) AS (
@@ -17,7 +18,8 @@ WITH RECURSIVE reported AS MATERIALIZED (
         PARTITION BY run_id, reply_id, input_tokens, output_tokens ORDER BY ended_at, step_key, number
     ) AS telling
     FROM reported
-    WHERE (run_id, step_key) IN (SELECT run_id, step_key FROM reported EXCEPT SELECT run_id, step_key FROM around)
+    WHERE kept_from_id IS NULL
+      AND (run_id, step_key) IN (SELECT run_id, step_key FROM reported EXCEPT SELECT run_id, step_key FROM around)
 ), counted AS (
     SELECT * FROM innermost WHERE reply_id IS NULL OR telling = 1
 ), cleared AS (
@@ -28,7 +30,13 @@ WITH RECURSIVE reported AS MATERIALIZED (
 )
 UPDATE runs_run AS run SET input_tokens = total.input_tokens, output_tokens = total.output_tokens
 FROM (
-    SELECT run_id, sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens FROM counted GROUP BY run_id
+    SELECT run_id, sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens
+    FROM (
+        SELECT run_id, input_tokens, output_tokens FROM counted
+        UNION ALL
+        SELECT unnest(%(ids)s::text[]), NULL, NULL  -- so that a run with none left loses its total
+    ) AS parts
+    GROUP BY run_id
 ) AS total
 WHERE run.id = total.run_id AND run.id = ANY(%(ids)s::text[])
   AND (run.input_tokens, run.output_tokens) IS DISTINCT FROM (total.input_tokens, total.output_tokens)

@@ -5,6 +5,7 @@ import pytest
 from runs.models import Attempt, Run
 from runs.usage import NONE, Usage, total_usage, usage_of
 from tests.support.engine import ERROR
+from tests.support.history import add_function, add_run, add_step
 
 REPLY = {"id": "reply-1", "model": "small", "usage": {"prompt_tokens": 10, "completion_tokens": 2}}
 CALL = {"usage": {"inputTokens": 5, "outputTokens": 1}, "response": {"id": "r", "modelId": "small"}}
@@ -80,6 +81,23 @@ def test_a_reply_that_a_later_step_passes_on_counts_once(engine):
         (20, 4),
         [("ask", "small", 10, 2), ("save", None, None, None), ("then-ask", "small", 10, 2)],
     )
+
+
+def test_a_reply_counts_once_though_the_metadata_of_its_step_does_not_name_it(engine):
+    (call,) = engine.answer(engine.start(), [result("ask", REPLY, {"input_tokens": 10, "output_tokens": 2})])
+    (call,) = engine.answer(call, [result("save", REPLY)])
+    assert usage(engine.run(call)) == ((10, 2), [("ask", "small", 10, 2), ("save", None, None, None)])
+
+
+def test_a_run_has_no_total_once_none_of_its_own_steps_has_tokens(environment):
+    function = add_function(environment)
+    first, rerun = add_run(function, input_tokens=5), add_run(function)
+    add_step(first, "emptied")
+    add_step(rerun, "kept", kept_from=first, model="small", input_tokens=5)
+    total_usage([first.id, rerun.id])
+    assert [usage(run) for run in Run.objects.order_by("attempts__name")] == [
+        ((None, None), [(name, None, None, None)]) for name in ("emptied", "kept")
+    ]
 
 
 def test_an_attempt_that_failed_keeps_the_tokens_that_it_spent(engine):

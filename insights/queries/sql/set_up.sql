@@ -5,6 +5,10 @@
 -- {others}. A role that you make later needs: GRANT {others} TO that_role;
 -- It also turns on row security for five tables. That hides no row from your roles, but one that runs pg_dump must
 -- own those tables or have BYPASSRLS.
+--
+-- Each query logs in with a password, as a role of its environment. Unless pg_hba.conf lets every role do that, add this
+-- line to it, after the one for Stepwell's own role and before any other that matches, and reload PostgreSQL:
+--     {login_rule}
 DO $set_up$
 DECLARE
     item record;
