@@ -26,3 +26,10 @@ class PastQuery(models.Model):
     created_at = models.DateTimeField(db_default=Now())
     summary = models.TextField()  # how it ended, in a few words
     result = models.BinaryField(null=True)  # kept only for the latest few
+
+
+class Cancellation(models.Model):
+    """A request to stop a query. It is kept for a while, since the query may not have connected yet."""
+
+    label = models.TextField(primary_key=True)  # from `insights.queries.cancelling`
+    created_at = models.DateTimeField(db_default=Now())

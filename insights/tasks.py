@@ -1,8 +1,10 @@
 from celery import shared_task
 
+from insights.queries import cancelling
 from insights.workbench import history
 
 
 @shared_task
 def forget_old_queries() -> None:
     history.forget_old()
+    cancelling.forget_old()

@@ -26,7 +26,8 @@ class QueryError(Exception):
 
 
 class Cancelled(QueryError):
-    pass
+    def __init__(self) -> None:
+        super().__init__("The query was cancelled.")
 
 
 class Busy(QueryError):

@@ -37,7 +37,7 @@ _HINTS = [
 def explain(error: psycopg.Error, sql: str, position: int | None) -> QueryError:
     match error:
         case errors.AdminShutdown() | errors.QueryCanceled():
-            return Cancelled("The query was cancelled.")
+            return Cancelled()
         case errors.SyntaxError() if error.diag.source_function == "exec_parse_message":
             return QueryError("There are several statements here. Run one at a time.")
         case errors.OutOfMemory():

@@ -1,6 +1,5 @@
 """A connection as one environment's role. Each query has a new one, so nothing carries over to the next."""
 
-import hashlib
 import os
 import socket
 import subprocess
@@ -20,9 +19,9 @@ from psycopg.sql import SQL
 from access.models import Environment
 from db.errors import cause_of
 from insights.queries import confinement, limits
+from insights.queries.cancelling import label_of, raise_if_cancelled
 from insights.queries.confinement import Installation
 from insights.queries.errors import Busy, Off
-from insights.queries.sql import sql
 
 Reader = psycopg.Connection[TupleRow]
 
@@ -42,19 +41,17 @@ SET IntervalStyle = postgres; SET extra_float_digits = 1; SET standard_conformin
 def reader_for(environment: Environment, token: str, time_zone: str, seconds: float) -> Iterator[Reader]:
     installation = confinement.check(environment)
     with _connect(installation, environment, token) as reader, _hang_up_after(reader, seconds + _SECONDS_OF_GRACE):
+        _go_on(environment, token)
         if installation.is_embedded:
             _restrain(reader.info.backend_pid, installation.reader(environment))
         reader.execute(SQL(_SETTINGS).format(milliseconds=round(seconds * 1000), zone=time_zone))
         yield reader
 
 
-def end_reader(environment: Environment, token: str) -> bool:
-    reader = confinement.load_installation().reader(environment)
-    return bool(token) and any(ended for (ended,) in sql.run("end_query", reader=reader, name=_label(token)))
-
-
-def _label(token: str) -> str:
-    return f"Stepwell Insights {hashlib.sha256(ascii(token).encode()).hexdigest()[:32]}"
+def _go_on(environment: Environment, token: str) -> None:
+    raise_if_cancelled(environment, token)
+    if not connection.in_atomic_block:
+        connection.close()  # back to the pool, which slow queries would otherwise use up
 
 
 def _connect(installation: Installation, environment: Environment, token: str) -> Reader:
@@ -63,13 +60,12 @@ def _connect(installation: Installation, environment: Environment, token: str) -
         dbname=installation.database,
         user=installation.reader(environment),
         password=installation.password(environment),
-        application_name=_label(token),
+        application_name=label_of(environment, token),
         client_encoding="UTF8",
     )
     deadline, is_admitted = time.monotonic() + _SECONDS_IN_LINE, False
     while True:
-        if not connection.in_atomic_block:
-            connection.close()  # back to the pool, which slow queries would otherwise use up
+        _go_on(environment, token)
         try:
             return psycopg.connect(login, autocommit=True)
         except psycopg.OperationalError as error:

@@ -1,4 +1,4 @@
-"""Running a user's query, and cancelling one."""
+"""Running a user's query."""
 
 import time
 from contextlib import closing
@@ -7,9 +7,10 @@ import psycopg
 
 from access.models import Environment
 from insights.queries import limits
+from insights.queries.cancelling import raise_if_cancelled
 from insights.queries.errors import QueryError
 from insights.queries.explanations import NARROW, explain
-from insights.queries.readers import Reader, end_reader, reader_for
+from insights.queries.readers import Reader, reader_for
 from insights.queries.results import Result
 from insights.queries.statements import Statement, build_statement, check_text, position_of
 
@@ -17,7 +18,7 @@ from insights.queries.statements import Statement, build_statement, check_text, 
 def run_query(
     environment: Environment, sql: str, token: str = "", time_zone: str = "UTC", seconds: float = limits.MAX_SECONDS
 ) -> Result:
-    """Raises `QueryError`. While it runs, any process can cancel it by `token`."""
+    """Raises `QueryError`. Any process can cancel it by `token`, which is for this once."""
     check_text(sql)
     seconds, offset, began = min(seconds, limits.MAX_SECONDS), 0, time.monotonic()
     try:
@@ -27,14 +28,10 @@ def run_query(
             offset = statement.offset
             return _fetch(reader, statement, began)
     except psycopg.Error as error:
+        raise_if_cancelled(environment, token)  # an ended connection does not always say why
         if time.monotonic() - began >= seconds and isinstance(error, psycopg.OperationalError):
             raise QueryError(f"The query was stopped at the time limit of {seconds:g} seconds.", NARROW) from None
         raise explain(error, sql, position_of(error, offset)) from None
-
-
-def cancel_query(environment: Environment, token: str) -> bool:
-    """False if no such query is running."""
-    return end_reader(environment, token)
 
 
 def _fetch(reader: Reader, statement: Statement, began: float) -> Result:

@@ -14,10 +14,11 @@ from access.rules import ScopedRequest, requires_role
 from insights.charts.choices import Choice, Columns
 from insights.charts.of_result import chart_of
 from insights.models import PastQuery
+from insights.queries.cancelling import cancel_query
 from insights.queries.errors import Cancelled, QueryError
 from insights.queries.limits import MAX_QUERY_CHARACTERS
 from insights.queries.results import Result
-from insights.queries.running import cancel_query, run_query
+from insights.queries.running import run_query
 from insights.queries.writers import as_csv, as_json
 from insights.workbench import history
 from insights.workbench.chosen_runs import has_runs, run_ids_in
@@ -60,7 +61,8 @@ def cancel(request: ScopedRequest) -> HttpResponse:
 
 
 def _token(request: ScopedRequest) -> str:
-    return f"{owner_of(request)} {request.POST.get('token', '')}"
+    token = request.POST.get("token", "")
+    return token and f"{owner_of(request)} {token}"
 
 
 @requires_role(Role.VIEWER)

@@ -5,7 +5,6 @@ import { clearMark, editor, field, insert, keep, pointAt } from "./insights/edit
 
 const byId = (id) => document.getElementById(id);
 const [form, results, cancelButton] = ["query", "results", "cancel"].map(byId);
-const CANCEL_AGAIN_MS = 300;
 let running; // the token and text of the query in hand
 
 function run() {
@@ -24,21 +23,11 @@ function showRunning(query) {
   byId("elapsed").textContent = "";
 }
 
-function requestCancel({ token }) {
-  const body = new URLSearchParams({ token });
+function cancel() {
+  if (!running) return;
+  const body = new URLSearchParams({ token: running.token });
   const headers = JSON.parse(byId("workbench").getAttribute("hx-headers"));
-  return fetch(cancelButton.dataset.url, { method: "POST", body, headers, keepalive: true });
-}
-
-/** The first request may overtake the query itself, so it is repeated until the query has answered. */
-async function cancel() {
-  const query = running;
-  if (!query || query.isCancelled) return;
-  query.isCancelled = true;
-  while (running === query) {
-    await requestCancel(query).catch(() => report("Stepwell cannot be reached."));
-    await new Promise((resolve) => setTimeout(resolve, CANCEL_AGAIN_MS));
-  }
+  fetch(cancelButton.dataset.url, { method: "POST", body, headers, keepalive: true }).catch(() => report("Stepwell cannot be reached."));
 }
 
 form.addEventListener("htmx:configRequest", ({ detail }) => {
@@ -121,7 +110,7 @@ document.addEventListener(
   { capture: true },
 );
 
-addEventListener("pagehide", () => running && requestCancel(running));
+addEventListener("pagehide", cancel);
 
 if (/Mac|iPhone|iPad/.test(navigator.platform)) byId("run-key").textContent = "⌘";
 showPanel(byId(sessionStorage.insightsPanel) ?? document.querySelector("[role=tab]"));

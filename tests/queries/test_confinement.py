@@ -1,6 +1,7 @@
 """A query sees one environment's views and nothing else, writes nothing, and cannot hold the engine up."""
 
 import sys
+from operator import attrgetter
 
 import psutil
 import psycopg
@@ -8,12 +9,14 @@ import pytest
 
 from access.models import Environment
 from events.models import Event
-from insights.queries import confinement, limits
+from insights.queries import confinement, limits, readers
+from insights.queries.cancelling import cancel_query
 from insights.queries.errors import Busy, Cancelled, Off
 from insights.queries.readers import reader_for
-from insights.queries.running import cancel_query, run_query
+from insights.queries.running import run_query
 from tests.support.history import add_function, add_run, add_step
 from tests.support.queries import add_event, as_owner, error_of, rows_of, sleepers, sleeping_queries
+from tests.support.waiting import wait_for
 
 VIEWS = ("events", "function_runs", "function_steps", "step_attempts")
 
@@ -159,11 +162,25 @@ def test_few_run_at_once_and_only_their_own_environment_cancels_them(environment
     with sleepers(environment, *"abcd") as errors:
         assert isinstance(error_of(environment, "SELECT 1"), Busy)
         assert rows_of(other, "SELECT 1") == [["1"]]
-        assert not cancel_query(other, "a")
-        assert not cancel_query(environment, "e")
-        assert cancel_query(environment, "a")
+        cancel_query(other, "b")
+        cancel_query(environment, "e")
+        assert isinstance(error_of(environment, "SELECT 1", token="e"), Cancelled)  # it does not wait in line
+        cancel_query(environment, "a")
         assert isinstance(errors[0].result(5), Cancelled)
         assert len(sleeping_queries()) == 3
+
+
+@pytest.mark.parametrize("stage", ["make_conninfo", "psycopg.connect", "_restrain"])
+def test_a_cancel_is_heeded_however_early_it_comes(environment, monkeypatch, stage):
+    original = attrgetter(stage)(readers)
+
+    def cancel_first(*arguments, **options):
+        cancel_query(environment, "early")
+        wait_for(lambda: not as_owner("SELECT FROM pg_stat_activity WHERE application_name ^@ 'Stepwell Insights'"))
+        return original(*arguments, **options)
+
+    monkeypatch.setattr(f"insights.queries.readers.{stage}", cancel_first)
+    assert isinstance(error_of(environment, "SELECT 1", token="early"), Cancelled)
 
 
 @pytest.mark.parametrize(
@@ -180,6 +197,12 @@ def test_what_is_undone_is_set_up_again_before_the_next_query(environment, other
     as_owner(mishap.format(reader=confinement.check(environment).reader(environment)))
     assert rows_of(environment, "SELECT event_name FROM events") == [["7"]]
     assert_denied(environment, "SELECT pg_notify('a', 'b')", "SELECT public.step_label('a')")
+
+
+def test_a_refused_login_blames_pg_hba_only_when_it_is_the_cause(environment):
+    installation = confinement.check(environment)
+    assert installation.login_rule in str(readers._refusal(installation, 'no pg_hba.conf entry for host "db"'))
+    assert "pg_hba" not in str(readers._refusal(installation, "sorry, too many clients already"))
 
 
 def test_it_is_off_while_an_administrator_has_widened_it(environment, other):

@@ -49,6 +49,7 @@ def test_it_is_off_until_an_administrator_runs_its_sql_and_it_survives_a_restore
     message, script = off.stderr.split("\n\n", 1)
     assert (off.returncode, off.stdout) == (1, "")
     assert "Insights is off" in message
+    assert re.search(r'^-- +local "Our Runs" \+stepwell_\d+_readers scram-sha-256$', script, re.MULTILINE)
     with pytest.raises(psycopg.Error, match="Run this as a superuser"):
         run(url, script)
     with pytest.raises(psycopg.Error, match="Run this in the database Our Runs"):

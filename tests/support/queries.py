@@ -9,8 +9,9 @@ from django.utils import timezone
 
 from db.fields import new_id
 from events.models import Event
+from insights.queries.cancelling import cancel_query
 from insights.queries.errors import QueryError
-from insights.queries.running import cancel_query, run_query
+from insights.queries.running import run_query
 from tests.support.waiting import wait_for
 
 
@@ -39,11 +40,19 @@ def sleeping_queries():
     return [pid for (pid,) in as_owner("SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'")]
 
 
+def sleep_until_stopped(environment, token):
+    """For a thread of its own."""
+    try:
+        return error_of(environment, "SELECT pg_sleep(60)", token=token)
+    finally:
+        connection.close()
+
+
 @contextmanager
 def sleepers(environment, *tokens):
     """A running query for each token. Yields the futures of their errors."""
     with ThreadPoolExecutor(len(tokens)) as threads:
-        errors = [threads.submit(error_of, environment, "SELECT pg_sleep(60)", token=token) for token in tokens]
+        errors = [threads.submit(sleep_until_stopped, environment, token) for token in tokens]
         try:
             wait_for(lambda: len(sleeping_queries()) == len(tokens))
             yield errors

@@ -7,9 +7,10 @@ from datetime import timedelta
 from django.db import connection
 from django.db.models import F
 from django.test import Client
+from django.utils import timezone
 
 from access.models import Environment
-from insights.models import PastQuery
+from insights.models import Cancellation, PastQuery
 from insights.queries import confinement
 from insights.queries.errors import Off
 from insights.queries.templates import TEMPLATES
@@ -156,7 +157,10 @@ def test_results_and_then_entries_are_erased_on_time_with_nobody_on_the_page(cli
     for age in (timedelta(hours=11), timedelta(hours=13), timedelta(days=91)):
         entry = run(client, f"SELECT '{age}'").context["past"]
         PastQuery.objects.filter(id=entry.id).update(created_at=F("created_at") - age)
+        Cancellation.objects.create(label=str(age), created_at=timezone.now() - age)
+    Cancellation.objects.create(label="just now")
     forget_old_queries()
+    assert Cancellation.objects.get().label == "just now"
     left = [(entry.sql, entry.result is not None) for entry in PastQuery.objects.order_by("sql")]
     assert left == [("SELECT '11:00:00'", True), ("SELECT '13:00:00'", False)]
 
