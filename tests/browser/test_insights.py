@@ -21,7 +21,11 @@ def test_ask_mend_chart_save_and_replay(page, check_looks, server, app):
     expect(page.locator("#schema-panel")).to_contain_text("Payload keys seen lately")
     expect(page.locator("#seen")).to_be_attached()
     assert not any(url.endswith("/run/") for url in requested)
-    page.get_by_role("button", name="Run", exact=True).click()
+    run_button = page.get_by_role("button", name="Run", exact=True)
+    fill = run_button.evaluate("button => getComputedStyle(button).backgroundColor")
+    run_button.click()
+    expect(run_button).to_have_css("opacity", "0.5")
+    expect(run_button).to_have_css("background-color", fill)  # its white label needs that under the pointer too
     page.get_by_role("button", name="Cancel", exact=True).click()
     expect(results).to_contain_text("The query was cancelled.")
 
@@ -37,7 +41,7 @@ def test_ask_mend_chart_save_and_replay(page, check_looks, server, app):
     expect(editor).to_contain_text("data, duration_ms FROM")
     page.keyboard.press("Escape")
     page.keyboard.press("Tab")
-    expect(page.get_by_role("button", name="Run", exact=True)).to_be_focused()
+    expect(run_button).to_be_focused()
     page.keyboard.press("Enter")
     results.get_by_role("button", name="shopper").click()
     expect(page.get_by_role("dialog").locator(".json-scalar")).to_have_text("1234567890123456789")
