@@ -13,14 +13,16 @@ from console.cli.options import database_options, option, options
 if TYPE_CHECKING:
     from access.models import Environment
 
-target_options = options(database_options, option("--environment", default="dev", help="The environment's name."))
+_DEV = "dev"
+
+target_options = options(database_options, option("--environment", default=_DEV, help="The environment's name."))
 
 
 @contextmanager
 def open_environment(
     data_dir: Path | None, database_url: str | None, environment: str, create: bool = False
 ) -> Iterator["Environment"]:
-    """With `create`, a data directory or an environment that does not exist yet is made."""
+    """With `create`, a data directory that does not exist yet is made, and the environment that `dev` shows."""
     from console.startup import django_on
 
     data_dir = data_dir or postgres.home() / "dev"
@@ -40,7 +42,7 @@ def open_environment(
         from runs.control import Refused
         from ui.filters import InvalidFilter
 
-        if create:
+        if create and environment == _DEV:
             Environment.objects.get_or_create(name=environment)
         found = Environment.objects.filter(name=environment).first()
         if found is None:

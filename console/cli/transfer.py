@@ -21,7 +21,7 @@ from console.cli.run_filters import as_query, filter_options
 from console.cli.signals import STOP_SIGNALS
 from console.cli.target import open_environment, target_options
 
-_AGAIN = "Import the same files again to finish: nothing is stored twice."
+_AGAIN = "Some runs may be missing or incomplete until you import the same files again. Nothing is stored twice."
 
 
 @click.command("import")
