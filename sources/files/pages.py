@@ -4,6 +4,7 @@ from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods
+from django_htmx.http import HttpResponseClientRedirect
 
 from access.audit import CONSOLE, Actor
 from access.models import Role
@@ -24,7 +25,7 @@ def import_page(request: ScopedRequest) -> HttpResponse:
         if not files:
             imported.problems.append("Choose at least one file.")
         if not imported.problems:
-            return redirect(imported.path)
+            return HttpResponseClientRedirect(imported.path) if request.htmx else redirect(imported.path)
     limits = {"most_mib": MOST_UPLOAD_BYTES // 2**20, "most_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES}
     context = {"imported": imported, **limits}
     return render(request, "files/import.html", context, status=400 if imported.problems else 200)
