@@ -4,7 +4,9 @@ from celery import Celery
 
 from runs.models import Heartbeat
 
-app = Celery("stepwell", include=["engine.tasks", "runs.tasks", "runs.bulk.tasks", "sources.traces.tasks"])
+app = Celery(
+    "stepwell", include=["engine.tasks", "insights.tasks", "runs.tasks", "runs.bulk.tasks", "sources.traces.tasks"]
+)
 app.config_from_object("django.conf:settings", namespace="CELERY")
 
 
@@ -24,6 +26,7 @@ app.conf.beat_schedule = {
         "runs.tasks.forget_old_minutes": timedelta(hours=1),
         "sources.traces.tasks.attend_to_due_runs": timedelta(seconds=2),
         "sources.traces.tasks.forget_unused_functions": timedelta(minutes=5),
+        "insights.tasks.forget_old_queries": timedelta(minutes=10),
         "engine.tasks.forget_full_buckets": timedelta(minutes=10),
         "engine.tasks.forget_unheard_announcements": timedelta(hours=1),
     }.items()
