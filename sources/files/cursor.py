@@ -55,10 +55,10 @@ class Cursor:
                     text, self._at = self._text[self._at : end], end
                     return value, text
             except json.JSONDecodeError as error:
-                is_open_string = error.msg.startswith("Unterminated string")
-                if not self._may_go_on(len(self._text) if is_open_string else error.pos):
-                    self._at = error.pos
-                    raise self._malformed(error.msg.removesuffix(" at").removesuffix(" starting")) from None
+                position = len(self._text) if error.msg.startswith("Unterminated string") else error.pos
+                if not self._may_go_on(position):
+                    self._at = position
+                    raise self._malformed(error.msg.removesuffix(" at")) from None
             except RecursionError:
                 raise Unreadable("The JSON is nested too deeply.", self.line()) from None
             except ValueError:

@@ -23,6 +23,7 @@ _SCOPES = ("scopeSpans", "instrumentationLibrarySpans")
 _WRAPPERS = ("data", "result", "trace")  # in which the APIs of Jaeger and Tempo answer
 _OTHER_SIGNALS = {"resourceLogs", "resourceMetrics"}  # a collector may write them to the same file
 _OF_A_RUN = {"stepwell", "function", "steps"}
+_OF_A_HISTORY = {"events", "history"}
 _OF_A_HISTORY_EVENT = {"eventType", "event_type"}
 
 
@@ -91,7 +92,7 @@ class _Reader:
             self._loose_events.append(text)
             self._loose_length += len(text)
             self._cursor.check_length(self._loose_length)
-        elif "events" in fields or "history" in fields:
+        elif _OF_A_HISTORY & fields.keys() and "name" not in fields:  # a span may have events too
             yield self._history(text)
         elif fields and not any(_holds_no_spans(*field) for field in fields.items()):
             keys = ", ".join(json.dumps(key[:40]) for key in list(fields)[:4])

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from django.utils.dateparse import parse_datetime
@@ -22,6 +23,7 @@ SpanKey = tuple[str, str]  # the id of its trace's run, and its own
 _RETRY = re.compile(r"Retry (?:in (?P<seconds>\d{1,9}(?:\.\d+)?)s|at (?P<time>[^ ]+ [^ ]+?))(?:: (?P<cause>.*))?", re.S)
 _EXCEPTION = re.compile(r"(?P<type>[\w.]+)\((?:'(?P<single>[^']*)'|\"(?P<double>[^\"]*)\"|(?P<other>.*))\)", re.S)
 _MOST_RETRY_DIGITS = 9
+_TIMES = attrgetter("ended_at", "started_at")  # of two spans with one id, the later is kept
 
 
 class Place(NamedTuple):
@@ -87,7 +89,7 @@ def load_tries(run_ids: Sequence[str]) -> dict[str, list[AttemptRow]]:
 
 def as_attempts(tries: Sequence[AttemptRow], is_settled: bool) -> list[AttemptRow]:
     """Numbered by Celery's count of retries. A message delivered twice repeats that, and takes the next number."""
-    once = {(_told(one)["otel.trace_id"], _told(one)["otel.span_id"]): one for one in reversed(tries)}
+    once = {(_told(one)["otel.trace_id"], _told(one)["otel.span_id"]): one for one in sorted(tries, key=_TIMES)}
     order = sorted(once, key=lambda ids: (_retries(_told(once[ids])), once[ids].started_at, ids))
     attempts: list[AttemptRow] = []
     for attempt in map(once.__getitem__, order):

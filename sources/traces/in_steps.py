@@ -1,5 +1,6 @@
 """Spans from inside a run of the engine's own. They nest under its steps, and change nothing else about the run."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from datetime import timedelta
@@ -19,6 +20,7 @@ from sources.traces.steps import as_step, insert_steps
 from sources.traces.summaries import quiet_at
 
 _CALL = "inngest.execution"  # the SDK's span around one call, which the run's own steps already show
+_OF_A_CALL = re.compile("0[12][0-9a-f]{30}")  # a trace id that may be a ULID, until 2074
 _UNTIL_SAVED = timedelta(seconds=1)  # the SDK sends a call's spans just before its answer
 
 
@@ -40,7 +42,7 @@ def sort_by_attribute(environment_id: int, spans: Sequence[Span], refuse: Callab
 def sort_by_trace(environment_id: int, spans: list[Span]) -> tuple[list[RunSpan], list[Span]]:
     """The engine's calls carry the run's id as their trace id, so an app's own exporter may send such spans too."""
     trace_ids = {span.trace_id for span in spans}
-    run_ids = {one: str(ULID.from_hex(one)) for one in trace_ids if one.startswith(("01", "02"))}  # until 2074
+    run_ids = {one: str(ULID.from_hex(one)) for one in trace_ids if _OF_A_CALL.fullmatch(one)}
     functions = _engine_runs(environment_id, run_ids.values())
     if not functions:
         return [], spans

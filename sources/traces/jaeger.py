@@ -1,7 +1,7 @@
 """Spans from Jaeger's JSON, once that is parsed."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from msgspec import Meta, field
@@ -51,18 +51,6 @@ class _Span(Shape):
     logs: list[_Log] | None = None
     process_id: str | None = field(name="processID", default=None)
     process: _Process | None = None
-
-
-class _Trace(Shape):
-    trace_id: Any = field(name="traceID", default=None)
-    spans: list[Any] | None = None
-    processes: Any = None
-
-
-def read_trace(piece: Any) -> Iterator[Span]:
-    trace = shaped(piece, _Trace, "A trace")
-    origins = read_processes(trace.processes)
-    return (read_span(span, origins, trace.trace_id) for span in trace.spans or ())
 
 
 def read_processes(processes: Any) -> dict[str, Origin]:

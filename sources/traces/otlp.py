@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -24,7 +24,6 @@ _HEX = re.compile("[0-9a-fA-F]*")
 _BASE64 = {TRACE_ID_BYTES: re.compile(r"[\w+/-]{22}==", re.A), SPAN_ID_BYTES: re.compile(r"[\w+/-]{11}=", re.A)}
 _MOST_DEPTH = 32
 
-_Piece = TypeVar("_Piece")
 _Pairs = list[Any] | None  # of keys and values, which are too many to check with a shape each
 
 
@@ -83,32 +82,28 @@ class _Span(Shape):
     status: _Status | None = None
 
 
-class _ScopeSpans(Shape, Generic[_Piece]):
+class _ScopeSpans(Shape):
     scope: Any = None
     instrumentation_library: Any = None
-    spans: list[_Piece] | None = None
+    spans: list[msgspec.Raw] | None = None
 
 
-class _ResourceSpans(Shape, Generic[_Piece]):
+class _ResourceSpans(Shape):
     resource: Any = None
-    scope_spans: list[_ScopeSpans[_Piece]] | None = None
-    instrumentation_library_spans: list[_ScopeSpans[_Piece]] | None = None
+    scope_spans: list[_ScopeSpans] | None = None
+    instrumentation_library_spans: list[_ScopeSpans] | None = None
 
 
-class _Request(Shape, Generic[_Piece]):
-    resource_spans: list[_ResourceSpans[_Piece]] | None = None
-    batches: list[_ResourceSpans[_Piece]] | None = None
-
-
-def read_spans(request: Any) -> Iterator[Span]:
-    return (read_span(span, origin) for span, origin in _pieces(shaped(request, _Request[Any], "The OTLP data")))
+class _Request(Shape):
+    resource_spans: list[_ResourceSpans] | None = None
+    batches: list[_ResourceSpans] | None = None
 
 
 def split_request(body: bytes) -> Iterator[tuple[msgspec.Raw, Origin]]:
     """Each span is left as text, so that a large request neither swells in memory nor holds up other threads."""
     try:
         text = payloads.without_lone_surrogates(payloads.to_text(body))
-        return _pieces(msgspec.json.decode(text or "{}", type=_Request[msgspec.Raw]))
+        return _pieces(msgspec.json.decode(text or "{}", type=_Request))
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"The body is not an ExportTraceServiceRequest in JSON: {error}.") from None
 
@@ -149,7 +144,7 @@ def read_span(piece: Any, origin: Origin) -> Span:
     )
 
 
-def _pieces(request: _Request[_Piece]) -> Iterator[tuple[_Piece, Origin]]:
+def _pieces(request: _Request) -> Iterator[tuple[msgspec.Raw, Origin]]:
     for group in request.resource_spans or request.batches or ():
         for scoped in group.scope_spans or group.instrumentation_library_spans or ():
             origin = read_origin(group.resource, scoped.scope or scoped.instrumentation_library)

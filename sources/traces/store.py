@@ -27,11 +27,7 @@ _TRIES = 3
 def store_spans(environment_id: int, spans: Iterable[Span]) -> None:
     """Committed when it returns, in batches. Storing the same spans again changes nothing."""
     for batch in _batches(spans):
-        of_engine, others = in_steps.sort_by_trace(environment_id, batch)
-        if of_engine:
-            _commit(in_steps.add, environment_id, of_engine)
-        if others:
-            _commit(_add, environment_id, Source.OTLP, others, set())
+        _store_batch(environment_id, Source.OTLP, batch)
 
 
 def store_step_spans(environment_id: int, spans: Iterable[Span], refuse: Callable[[str], None]) -> None:
@@ -47,8 +43,7 @@ def import_spans(environment_id: int, source: str, spans: Iterable[Span]) -> Ite
         # The ids are as many as the file is long.
         cursor.execute('DROP TABLE IF EXISTS pg_temp.imported; CREATE TEMP TABLE imported (id text COLLATE "C" UNIQUE)')
         for batch in _batches(spans):
-            run_ids: set[str] = set()
-            _commit(_add, environment_id, source, batch, run_ids)
+            run_ids = _store_batch(environment_id, source, batch)
             cursor.execute("INSERT INTO imported SELECT unnest(%s::text[]) ON CONFLICT DO NOTHING", [list(run_ids)])
         page = [""]
         while page:
@@ -67,6 +62,17 @@ def attend_to_due_runs() -> None:
         _commit(_attend_to, run_ids[first : first + _RUNS_AT_ONCE], now)
 
 
+def _store_batch(environment_id: int, source: str, spans: list[Span]) -> set[str]:
+    """Returns the ids of the runs that they joined."""
+    of_engine, others = in_steps.sort_by_trace(environment_id, spans)
+    run_ids = {one.run_id for one in of_engine}
+    if of_engine:
+        _commit(in_steps.add, environment_id, of_engine)
+    if others:
+        _commit(_add, environment_id, source, others, run_ids)
+    return run_ids
+
+
 def _add(environment_id: int, source: str, spans: list[Span], run_ids: set[str]) -> set[int]:
     batch = Batch(environment_id, source, spans)
     vacated = batch.add()
@@ -75,7 +81,8 @@ def _add(environment_id: int, source: str, spans: list[Span], run_ids: set[str])
 
 
 def _settle(run_ids: list[str]) -> set[int]:
-    runs = _lock(Assembly.objects.select_for_update().filter(id__in=run_ids, due_at__isnull=False))
+    waiting = Assembly.objects.filter(id__in=run_ids, due_at__isnull=False).exclude(source=Source.ENGINE)
+    runs = _lock(waiting.select_for_update())
     for held in runs:
         held.is_settled = True
     return summarise(runs)

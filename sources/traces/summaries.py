@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 import msgspec
 
 from db.statements import as_json
-from runs.models import Run, Status
+from runs.models import Status
 from runs.usage import total_usage
 from sources import store
 from sources.ids import derived_id
@@ -81,9 +81,7 @@ def _summarise(runs: list[Held], new_tries: Mapping[str, Sequence[AttemptRow]]) 
     if moved:
         sql.run("follow_runs", ids=moved)
     _retract(runs, made)
-    total_usage([held.id for held, survey in present if survey.has_tokens])
-    if emptied := [held.id for held, survey in present if held.has_tokens and not survey.has_tokens]:
-        Run.objects.among(emptied).update(input_tokens=None, output_tokens=None)
+    total_usage([held.id for held, survey in present if survey.has_tokens or held.has_tokens])
     assemblies.set_due((held, _due_at(held, made.get(held.id), tries.get(held.id, []))) for held in runs)
     return {function_id for function_id in vacated if function_id} - {run.function_id for run in made.values()}
 

@@ -1,6 +1,8 @@
 """Spans in OTLP's JSON, and everything that storing them leaves in the database."""
 
+import json
 from datetime import timedelta
+from io import BytesIO
 from unittest import mock
 
 from django.utils import timezone
@@ -8,7 +10,8 @@ from django.utils import timezone
 from events.models import Event
 from runs.models import App, Attempt, Failure, Function, Rollup, Run
 from runs.rollups.compaction import compact
-from sources.traces import otlp, store
+from sources.files.reading import read_file
+from sources.traces import store
 
 BEGAN_NS = (int(timezone.now().timestamp()) - 3600) * 10**9
 
@@ -49,8 +52,12 @@ def tried(number, parent, start, retries=0, state="SUCCESS", task="t1", **fields
     return span(number, parent, start, name="run/charge", service="worker", told=told, error=error, **fields)
 
 
+def read_document(document):
+    return [span for _, span in read_file(BytesIO(json.dumps(document).encode()), "spans.json", 2**30)]
+
+
 def read(*spans):
-    return list(otlp.read_spans({"resourceSpans": list(spans)}))
+    return read_document({"resourceSpans": spans})
 
 
 def send(environment, *spans):

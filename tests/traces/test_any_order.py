@@ -95,10 +95,17 @@ def test_requests_may_come_at_once(environment, seed):
     assert everything() == expected
 
 
-def test_of_two_spans_with_one_id_the_same_one_is_kept(environment):
-    short, long = span(1, 0, 0, 1, name="short"), span(1, 0, 0, 2, name="long", error="late")
+@pytest.mark.parametrize(
+    ("short", "long", "function"),
+    [
+        (span(1, 0, 0, 1, name="short"), span(1, 0, 0, 2, name="long", error="late"), ("web", "long")),
+        (tried(1, 0, 0, end=1), tried(1, 0, 0, state="FAILURE", end=2), ("worker", "charge")),
+    ],
+    ids=["trace", "task"],
+)
+def test_of_two_spans_with_one_id_the_same_one_is_kept(environment, short, long, function):
     expected = outcome(lambda: send(environment, short, long))
-    assert [(run["function_id"], run["status"]) for run in expected["runs"]] == [(("web", "long"), "failed")]
+    assert [(run["function_id"], run["status"]) for run in expected["runs"]] == [(function, "failed")]
     assert outcome(lambda: (send(environment, short), send(environment, long))) == expected
     assert outcome(lambda: (send(environment, long), send(environment, short))) == expected
 

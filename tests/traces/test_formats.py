@@ -1,9 +1,9 @@
 import pytest
 
 from sources.problems import Unreadable
-from sources.traces import jaeger, otlp
+from sources.traces import otlp
 from sources.traces.steps import as_step
-from tests.support.spans import read, span
+from tests.support.spans import read, read_document, span
 
 
 def test_older_and_looser_otlp_reads_the_same():
@@ -21,7 +21,7 @@ def test_older_and_looser_otlp_reads_the_same():
         "unheardOf": 1,
     }
     older = {"batches": [{"resource": usual["resource"], "instrumentationLibrarySpans": [{"spans": [loose]}]}]}
-    assert list(otlp.read_spans(older)) == read(usual)
+    assert read_document(older) == read(usual)
     assert otlp.read_span(one | {"kind": "2", "status": {"code": "2"}}, read(usual)[0].origin) == read(usual)[0]
 
 
@@ -63,7 +63,7 @@ def test_jaeger_spans_find_their_parents_services_and_errors():
         {"spanID": "d", "tags": tags(otel__status_code="ERROR", otel__status_description="no"), **times},
     ]
     trace = {"traceID": "AB12CD34EF5678", "spans": spans, "processes": {"p1": {"serviceName": "shop", "tags": None}}}
-    a, b, c, _ = read_back = list(jaeger.read_trace(trace))
+    a, b, c, _ = read_back = read_document(trace)
     assert (a.trace_id, a.start_ns, a.end_ns - a.start_ns) == ("ab12cd34ef5678".zfill(32), 1700000000000001000, 1500000)
     assert [one.origin.service for one in (a, b, c)] == ["shop", "inline", "unknown_service"]
     assert [link.span_id for link in c.links] == ["far", "b"]

@@ -1,10 +1,13 @@
 """Spans from inside the steps of the real TypeScript SDK, with its extended traces."""
 
+import json
+
 from ulid import ULID
 
 from runs.models import Attempt, Run
 from sources.traces import store
 from tests.support.spans import read, send, span
+from tests.support.transfer import imported
 from tests.support.waiting import wait_for
 
 TRACED = """(() => {
@@ -76,3 +79,17 @@ def test_spans_in_any_order_reach_only_their_own_environments_run(engine):
     parents = dict(Attempt.objects.filter(kind="span").values_list("name", "parent_key"))
     assert parents == {"span 2": "f" * 40, "span 3": f"{2:016x}", "span 6": f"{3:016x}"}
     assert (len(refusals), Run.objects.get().status) == (2, "running")
+
+
+def test_a_files_spans_join_the_engines_run_as_live_ones_do(engine):
+    run_id = engine.start().run_id
+    trace = int(ULID.from_str(run_id))
+    call = span(1, trace=trace, name="inngest.execution")
+    call["scopeSpans"][0]["scope"] = {"name": "inngest", "version": "3.44.0"}  # which leaves the run due
+    made_by_hand = {"traceID": "01-first", "spans": [{"spanID": "a", "startTime": 1}]}
+    spans = {"resourceSpans": [call, span(2, 1, trace=trace)]}
+    result = imported(engine.environment, json.dumps(spans), json.dumps(made_by_hand))
+
+    run = Run.objects.get(id=run_id)
+    assert (run.status, run.attempts.get(kind="span").name) == ("running", "span 2")
+    assert (result.run_count, Run.objects.count()) == (2, 2)
