@@ -73,7 +73,8 @@ def test_it_is_off_until_an_administrator_runs_its_sql_and_it_survives_a_restore
     # The copy has roles of its own, and shows nothing to the original's even where they are let in.
     prefix = re.search(r"stepwell_\d+_", script)[0]
     run(restored_url, f"GRANT USAGE ON SCHEMA insights TO {prefix}readers; GRANT SELECT ON insights.events TO PUBLIC")
+    (later,) = run(url, "SELECT id FROM access_environment WHERE name = 'later'")
     for address, seen in ((admin_url, 1), (restored_url, 0)):
         with psycopg.connect(address) as database:
-            database.execute(f"SET SESSION AUTHORIZATION {prefix}reader_2")
+            database.execute(f"SET SESSION AUTHORIZATION {prefix}reader_{later}")
             assert database.execute("SELECT count(*) FROM insights.events").fetchone() == (seen,)
