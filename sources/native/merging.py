@@ -12,7 +12,7 @@ from runs.waterfall import timings
 from sources.native.reading import FINISHED, UNKNOWN_TIME
 from sources.rows import AttemptRow, RunRow
 from ui.formats import milliseconds_between
-from ui.periods import LATEST
+from ui.periods import EARLIEST, LATEST
 
 Row = TypeVar("Row", RunRow, AttemptRow)
 AttemptKey = tuple[str, int]
@@ -107,6 +107,7 @@ def _as_reported(known: Known) -> RunRow:
 
 
 def _complete_attempt(attempt: AttemptRow, run: RunRow, now: datetime) -> None:
+    attempt.started_at = attempt.started_at or _implied_start(attempt)
     if attempt.status in OPEN_STATUSES and not (attempt.latest and run.status in OPEN_STATUSES):
         attempt.status = Status.FAILED.value if attempt.status == Status.RETRYING else Status.CANCELLED.value
     if attempt.started_at and attempt.status in FINISHED and not attempt.ended_at:
@@ -121,7 +122,7 @@ def _complete_attempt(attempt: AttemptRow, run: RunRow, now: datetime) -> None:
 def _complete_run(run: RunRow, attempts: Collection[AttemptRow], now: datetime) -> None:
     starts = [attempt.started_at for attempt in attempts if attempt.started_at]
     queued_at = None if run.queued_at == UNKNOWN_TIME else run.queued_at
-    run.started_at = _earliest(run.started_at, *starts)
+    run.started_at = _earliest(run.started_at or _implied_start(run), *starts)
     if run.ended_at is None:
         run.status = _status_of_steps(attempts) or run.status
         if run.status != Status.QUEUED:
@@ -138,6 +139,12 @@ def _complete_run(run: RunRow, attempts: Collection[AttemptRow], now: datetime) 
     run.queued_at = _earliest(queued_at, run.started_at, run.ended_at, *_times(attempts)) or now
     if run.status == Status.FAILED:
         _blame(run, attempts)
+
+
+def _implied_start(row: RunRow | AttemptRow) -> datetime | None:
+    if row.ended_at is None or row.duration_ms is None:
+        return None
+    return row.ended_at - min(row.duration_ms * _MILLISECOND, row.ended_at - EARLIEST)
 
 
 def _status_of_steps(attempts: Iterable[AttemptRow]) -> str | None:
@@ -165,7 +172,7 @@ def _active_ms(run: RunRow, attempts: Iterable[AttemptRow]) -> float | None:
     """Steps that ran side by side count once. With no timed steps, the run was at work throughout."""
     timed = [(one.kind, one.started_at, one.ended_at) for one in attempts if one.started_at and one.ended_at]
     if not timed or not (start := run.started_at):
-        return milliseconds_between(run.started_at, run.ended_at)
+        return run.duration_ms
     working = ((since, until) for kind, since, until in timed if kind not in timings.PAUSES)
     spans = (((since - start) / _MILLISECOND, (until - start) / _MILLISECOND) for since, until in working)
     return round(float(timings.length(timings.merge(spans))), 3)

@@ -63,6 +63,16 @@ def test_three_fields_are_a_run(environment, client):
     assert client.get("/api/functions?last=1h").json()["items"][0]["volume"] == 1
 
 
+def test_a_duration_and_an_end_give_the_start(environment, client):
+    shown = post(client, run(duration_ms=5000))
+    assert (shown["duration_ms"], shown["active_ms"]) == (5000, 5000)  # the list's figure, and the charts'
+    steps = [step("dump", "completed", ended=8, duration_ms=2000)]
+    shown = post(client, run(id=2, ended_at=at(9), duration_ms=5000, steps=steps))
+    [attempt] = shown["steps"][0]["attempts"]
+    assert (shown["started_at"], attempt["started_at"], shown["active_ms"]) == (at(4), at(6), 2000)
+    assert post(client, run(id=3, duration_ms=3e14))["status"] == "completed"
+
+
 def test_a_run_is_followed_as_it_progresses_and_repeats_change_nothing(environment, client):
     for count, report in enumerate(PROGRESS, 1):
         shown = post(client, report)
