@@ -4,8 +4,10 @@ Each raises `Refused` with the reason if it cannot be done. `seen_at` is when th
 replay made since then refuses theirs, so that two people who act at once make one run.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
+from functools import wraps
+from typing import Concatenate, ParamSpec, TypeVar
 
 from django.db import transaction
 from django.utils import timezone
@@ -14,16 +16,39 @@ from access.audit import Actor
 from db.fields import new_id
 from events.store import EventRefused
 from runs import actions
-from runs.control import Refused, control_for
+from runs.control import Refused, Unreachable, control_for
 from runs.lookups import one_run
 from runs.models import OPEN_STATUSES, Function, Run, Status
 from runs.reruns import find_step, load_step_states, rerun_from
 
 _COMPLETED_MEANWHILE = "This run has completed since you last looked, so nothing was started or cancelled."
 _REPEATS_WITHIN = timedelta(days=1)
+_UNCONFIRMED = ", which its source did not confirm"
+
+P = ParamSpec("P")
+T = TypeVar("T")
+RunAction = Callable[Concatenate[Actor, str, P], T]
 
 
-@transaction.atomic
+def run_action(verb: str) -> Callable[[RunAction[P, T]], RunAction[P, T]]:
+    """Makes it one transaction. A source that does not answer may still have acted, so the try is recorded after it."""
+
+    def decorate(action: RunAction[P, T]) -> RunAction[P, T]:
+        @wraps(action)
+        def act(actor: Actor, run_id: str, /, *arguments: P.args, **options: P.kwargs) -> T:
+            try:
+                with transaction.atomic():
+                    return action(actor, run_id, *arguments, **options)
+            except Unreachable:
+                record(actor, verb, _UNCONFIRMED, run_id, run_id)
+                raise
+
+        return act
+
+    return decorate
+
+
+@run_action("replay")
 def replay_run(actor: Actor, run_id: str, seen_at: datetime | None = None, from_failed_step: bool = False) -> str:
     """The new run's id."""
     result = actions.replay_runs(one_run(actor.environment, run_id), seen_at or timezone.now(), from_failed_step)
@@ -31,7 +56,7 @@ def replay_run(actor: Actor, run_id: str, seen_at: datetime | None = None, from_
     return record(actor, verb, how, run_id, result.only())
 
 
-@transaction.atomic
+@run_action("rerun")
 def rerun_from_step(actor: Actor, run_id: str, step: str, seen_at: datetime | None = None) -> str:
     """The new run's id. `step` is the id of a step, or its name if no other has it."""
     runs = one_run(actor.environment, run_id)
@@ -44,7 +69,7 @@ def rerun_from_step(actor: Actor, run_id: str, step: str, seen_at: datetime | No
     return record(actor, "rerun", f" from the step {start.name}", run_id, result.only())
 
 
-@transaction.atomic
+@run_action("edit")
 def edit_and_run_again(
     actor: Actor, run_id: str, payload: str, seen_at: datetime | None = None, cancel_original: bool = False
 ) -> str:
@@ -62,14 +87,13 @@ def edit_and_run_again(
     return record(actor, "edit", " and run it again", run_id, control.edit(run, payload))
 
 
-@transaction.atomic
+@run_action("cancel")
 def cancel_run(actor: Actor, run_id: str, cause: str) -> None:
     """The run shows `cause`, such as "Cancelled from the console.", followed by the actor's reason."""
     actions.cancel_runs(one_run(actor.environment, run_id), f"{cause} {actor.reason}".strip()).only()
     record(actor, "cancel", "", run_id, run_id)
 
 
-@transaction.atomic
 def invoke_function(
     actor: Actor,
     function: Function,
@@ -85,12 +109,17 @@ def invoke_function(
     form = control.invoke_settings(function, settings or {})
     for name, problems in form.errors.items():
         raise EventRefused(f"{form[name].label}: {problems[0]}")
-    if request_id:
-        Function.objects.select_for_update(no_key=True).only("id").get(id=function.id)
-    event_id = control.invoke(function, payload, origin, request_id or new_id(), form.cleaned_data)
     recent = actor.environment.audit_entries.filter(verb="invoke", created_at__gt=timezone.now() - _REPEATS_WITHIN)
-    if not (request_id and recent.filter(links__contains=[["event", event_id]]).exists()):
-        record_invocation(actor, function, event_id)
+    try:
+        with transaction.atomic():
+            if request_id:
+                Function.objects.select_for_update(no_key=True).only("id").get(id=function.id)
+            event_id = control.invoke(function, payload, origin, request_id or new_id(), form.cleaned_data)
+            if not (request_id and recent.filter(links__contains=[["event", event_id]]).exists()):
+                record_invocation(actor, function, event_id)
+    except Unreachable:
+        actor.record("invoke", f"Invoke {function.key}{_UNCONFIRMED}", [("function", function.id)])
+        raise
     return event_id
 
 

@@ -4,6 +4,7 @@ The SDK is imported on first use, so a process that follows no namespace never p
 """
 
 import asyncio
+import re
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -25,7 +26,8 @@ T = TypeVar("T")
 
 _SECONDS_TO_CONNECT = 5
 _LONGEST_MESSAGE = 500
-_PASSING = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED", "RESOURCE_EXHAUSTED")
+_UNANSWERED = ("DEADLINE_EXCEEDED", "CANCELLED")
+_PASSING = (*_UNANSWERED, "UNAVAILABLE", "RESOURCE_EXHAUSTED")
 _OF_NAMESPACE = ("UNAVAILABLE", "UNAUTHENTICATED", "PERMISSION_DENIED", "NO_NAMESPACE")
 # The SDK reports these as nested Rust values.
 _CAUSES = {
@@ -33,10 +35,16 @@ _CAUSES = {
     "tcp connect error": "the connection failed",
     "dns error": "the host's name was not found",
     "InvalidContentType": "it does not use TLS",
-    "InvalidCertificate": "its certificate is not trusted, or is for another name",
+    "NotValidForName": "its certificate is for another name",
+    "InvalidCertificate(Expired": "its certificate has expired",
+    "CaUsedAsEndEntity": "it presents an authority's certificate (CA:TRUE) as its own",
+    "InvalidCertificate": "its certificate is not trusted. If it is from a private authority, give the CA certificate",
+    "CertificateRequired": "it asks for a client certificate, which Stepwell does not support",
     "transport error": "it closed the connection. Check the port, and whether it needs TLS",
     "h2 protocol error": "it does not speak gRPC. Check the port, and whether it needs TLS",
 }
+_REFUSAL = re.compile(r'code: (?:Unauthenticated|PermissionDenied), message: "(.*?)"')
+_CUT_OFF = re.compile("transport error|h2 protocol error|connection error")
 
 _starting = threading.Lock()
 _clients: dict[int, tuple[tuple[object, ...], "asyncio.Task[Client]"]] = {}  # only the loop touches it
@@ -52,6 +60,11 @@ class TemporalError(Exception):
     @property
     def may_pass(self) -> bool:
         return self.code in _PASSING
+
+    @property
+    def is_unanswered(self) -> bool:
+        """Temporal may have acted on the call."""
+        return self.code in _UNANSWERED
 
     @property
     def is_of_namespace(self) -> bool:
@@ -79,7 +92,9 @@ def explain(namespace: Namespace, error: "RPCError") -> TemporalError:
     if code == "UNAVAILABLE":
         return _unreachable(namespace, said)
     if code in ("UNAUTHENTICATED", "PERMISSION_DENIED"):
-        return TemporalError(f"Temporal at {namespace.address} refused access ({said}). Check the API key.", code)
+        return _refused(namespace, said)
+    if code == "CANCELLED" or (code in ("UNKNOWN", "INTERNAL") and _CUT_OFF.match(said)):
+        return TemporalError(f"The connection to Temporal at {namespace.address} broke before it answered.", "CANCELLED")
     return TemporalError(f"Temporal answered: {said.rstrip('.')}.", code)
 
 
@@ -114,7 +129,7 @@ async def _call(namespace: Namespace, work: Callable[["Client"], Awaitable[T]], 
 async def _client(namespace: Namespace) -> "Client":
     if namespace.id is None:  # settings that are only being tried
         return await _connect(namespace)
-    settings = namespace.address, namespace.name, namespace.tls, namespace.encrypted_api_key
+    settings = namespace.address, namespace.name, namespace.tls, namespace.ca_certificate, namespace.encrypted_api_key
     known, connecting = _clients.get(namespace.id, (None, None))
     if connecting is None or known != settings or (connecting.done() and connecting.exception()):
         connecting = asyncio.create_task(_connect(namespace))
@@ -124,12 +139,12 @@ async def _client(namespace: Namespace) -> "Client":
 
 async def _connect(namespace: Namespace) -> "Client":
     from temporalio.client import Client
-    from temporalio.service import ConnectConfig, RetryConfig, ServiceClient
+    from temporalio.service import ConnectConfig, RetryConfig, ServiceClient, TLSConfig
 
     config = ConnectConfig(
         namespace.address,
         api_key=_api_key(namespace),
-        tls=namespace.tls,
+        tls=namespace.tls and TLSConfig(server_root_ca_cert=namespace.ca_certificate.encode() or None),
         identity="Stepwell",
         retry_config=RetryConfig(max_retries=3, max_elapsed_time_millis=1_000),
         runtime=_runtime(),
@@ -140,7 +155,14 @@ async def _connect(namespace: Namespace) -> "Client":
     except TimeoutError:
         raise _unreachable(namespace, "it did not answer") from None
     except (RuntimeError, ValueError) as error:
-        raise _unreachable(namespace, _without_key(namespace, str(error))) from None
+        said = _without_key(namespace, str(error))
+        refusal = _REFUSAL.search(said)
+        raise (_refused(namespace, refusal[1]) if refusal else _unreachable(namespace, said)) from None
+
+
+def _refused(namespace: Namespace, said: str) -> TemporalError:
+    advice = "Check the API key." if namespace.encrypted_api_key else "It may need an API key."
+    return TemporalError(f"Temporal at {namespace.address} refused access ({said}). {advice}", "UNAUTHENTICATED")
 
 
 def _unreachable(namespace: Namespace, said: str) -> TemporalError:

@@ -29,6 +29,7 @@ class Namespace(models.Model):
     address = models.TextField()  # host:port
     name = models.TextField()
     tls = models.BooleanField(default=False)
+    ca_certificate = models.TextField(default="")  # PEM, trusted in place of the system's
     encrypted_api_key = models.TextField(default="")
     temporal_id = models.TextField(default="")  # Temporal's own id for it, which tells one cluster's from another's
     removed_at = models.DateTimeField(null=True)

@@ -21,9 +21,11 @@ from sources.temporal.control.port import TemporalControl
 from sources.temporal.control.queues import sample_queues
 from sources.temporal.history.payloads import input_text
 from sources.temporal.models import Execution, Namespace, TaskQueue
+from sources.temporal.namespaces.actions import Settings
 from sources.temporal.pages import history
 from tests.support.orders import Console, Order, Shop, Tally
 from tests.support.server import free_port
+from tests.support.tls_front import KEY, tls_front
 from tests.support.transfer import forget_runs, imported
 from tests.support.waiting import wait_for
 
@@ -233,6 +235,35 @@ def test_a_bulk_cancel_says_what_an_unreachable_temporal_left_undone(console, na
     with (shop := Shop(namespace)).worker():
         assert {finish(console, shop, run_id)["status"] for run_id in run_ids} == {"cancelled"}
     assert "Asked to cancel" not in page(console, f"bulk/{finished['id']}")
+
+
+def test_an_action_whose_answer_is_lost_says_so_is_audited_and_is_safe_to_repeat(console, namespace):
+    handle = namespace.start(Tally.run)
+    run_id = console.sync(handle)
+    with tls_front(namespace.address) as front:
+        Settings(front.address, namespace.name, True, KEY, front.certificate).applied_to(console.stored).save()
+        for call, path, body in (
+            ("Signal", f"runs/{run_id}/signal", {"name": "add", "args": [1], "request_id": "once"}),
+            ("RequestCancel", f"runs/{run_id}/cancel", {}),
+            ("Terminate", f"runs/{run_id}/terminate", {}),
+            ("Start", f"runs/{run_id}/replay", {}),
+        ):
+            front.lose_answers_to(f"{call}WorkflowExecution")
+            assert "broke before it answered. It may have acted" in console.post(path, 503, **body)["error"]
+            front.lose_answers_to("")
+            console.post(path, **body)
+        front.lose_answers_to("StartWorkflowExecution")
+        console.post("functions/Tally/invoke", 503)
+
+    assert Run.objects.get(id=run_id).attempts.filter(kind="signal_received").count() == 1
+    assert wait_for(lambda: (count := namespace.run(namespace.client.count_workflows()).count) >= 3 and count) == 3
+    unconfirmed = ", which its source did not confirm"
+    assert console.audit() == [
+        f"Signal a run of Tally{unconfirmed}",
+        "Signal a run of Tally with add",
+        *(f"{verb} a run of Tally{how}" for verb in ("Cancel", "Terminate", "Replay") for how in (unconfirmed, "")),
+        f"Invoke Tally{unconfirmed}",
+    ]
 
 
 def test_a_queue_that_no_worker_polls_is_named_on_the_app_the_function_and_the_run(console, namespace):

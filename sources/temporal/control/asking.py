@@ -21,6 +21,7 @@ T = TypeVar("T")
 Work = Callable[[Client], Awaitable[T]]
 
 NOT_LIVE = "This run came from a file, so Stepwell cannot act on it."
+_MAY_HAVE_ACTED = " It may have acted all the same, so look before you try again."
 _SECONDS = 15
 _PAUSES_WHEN_THROTTLED = (1, 2, 4)
 
@@ -83,8 +84,8 @@ def act_once(namespace: Namespace, work: Work[Effect]) -> str:
     return answer
 
 
-def refusal(error: TemporalError) -> Refused:
-    return (Unreachable if error.may_pass or error.is_of_namespace else Refused)(str(error))
+def refusal(error: TemporalError, afterword: str = "") -> Refused:
+    return (Unreachable if error.may_pass or error.is_of_namespace else Refused)(f"{error}{afterword}")
 
 
 async def describe(
@@ -122,7 +123,7 @@ def _ask_each(works: Mapping[str, tuple[Namespace, Work[T]]]) -> dict[str, T | R
             except Refused as refused:
                 answers[key] = refused
             except TemporalError as error:
-                answers[key] = refusal(error)
+                answers[key] = refusal(error, _MAY_HAVE_ACTED if error.is_unanswered else "")
                 waiting += [key] if error.code == "RESOURCE_EXHAUSTED" else []
         if not waiting:
             break

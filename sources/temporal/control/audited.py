@@ -1,12 +1,10 @@
 """Temporal's own actions on one run, recorded in the audit log. Each raises `Refused` if it cannot be done."""
 
-from django.db import transaction
-
 from access.audit import Actor
 from db.fields import new_id
 from events import payloads
 from events.store import EventRefused
-from runs.audited import record
+from runs.audited import record, run_action
 from runs.control import Refused
 from runs.lookups import one_run
 from sources.temporal.control.standing import why_not_on
@@ -14,7 +12,7 @@ from sources.temporal.control.standing import why_not_on
 _LONGEST_NAME = 1_000  # Temporal's own limit
 
 
-@transaction.atomic
+@run_action("terminate")
 def terminate_run(actor: Actor, run_id: str) -> None:
     from sources.temporal.control.ending import terminate_workflow
 
@@ -23,7 +21,7 @@ def terminate_run(actor: Actor, run_id: str) -> None:
     record(actor, "terminate", "", run_id, run_id)
 
 
-@transaction.atomic
+@run_action("signal")
 def signal_run(actor: Actor, run_id: str, name: str, arguments: str, request_id: str | None = None) -> None:
     """`arguments` is a JSON list. Sending twice with the same `request_id` delivers one signal."""
     from sources.temporal.control.messages import send_signal

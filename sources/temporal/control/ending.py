@@ -5,6 +5,7 @@ from functools import partial
 
 from temporalio.api.workflowservice.v1 import RequestCancelWorkflowExecutionRequest, TerminateWorkflowExecutionRequest
 from temporalio.client import Client
+from temporalio.service import RPCError, RPCStatusCode
 
 from runs.actions import why_ended
 from runs.control import Refused, Target
@@ -52,5 +53,12 @@ async def _terminate(handle: Handle, reason: str, client: Client) -> Effect:
     request = TerminateWorkflowExecutionRequest(
         namespace=client.namespace, workflow_execution=handle.execution, reason=reason, identity=client.identity
     )
-    await client.workflow_service.terminate_workflow_execution(request, retry=True)
+    try:
+        await client.workflow_service.terminate_workflow_execution(request, retry=True)
+    except RPCError as error:
+        # An earlier try, whose answer was lost, may be what ended it.
+        readings = await look_again(client, handle) if error.status == RPCStatusCode.NOT_FOUND else []
+        last_events = (one.history.events[-1] for one in readings if one.history)
+        if not any(last.workflow_execution_terminated_event_attributes.identity == client.identity for last in last_events):
+            raise
     return Effect(handle.run_id, await look_again(client, handle))

@@ -127,7 +127,8 @@ class _Mapper:
             self._tasks.abandon()
             for step in filter(lambda step: step.is_open, steps):
                 step.end(Status.CANCELLED, run.ended_at)
-            run.duration_ms = milliseconds(run.scheduled_at or run.queued_at, run.ended_at)
+            timed_from = run.queued_at if self._workflow.is_from_file else run.started_at
+            run.duration_ms = milliseconds(timed_from, run.ended_at) if timed_from else None
             run.active_ms = self._active_ms(steps)
         else:
             self._describe_open(steps)

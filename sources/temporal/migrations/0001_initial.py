@@ -23,6 +23,7 @@ class Migration(migrations.Migration):
                 ("address", models.TextField()),
                 ("name", models.TextField()),
                 ("tls", models.BooleanField(default=False)),
+                ("ca_certificate", models.TextField(default="")),
                 ("encrypted_api_key", models.TextField(default="")),
                 ("temporal_id", models.TextField(default="")),
                 ("removed_at", models.DateTimeField(null=True)),

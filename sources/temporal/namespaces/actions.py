@@ -20,9 +20,11 @@ class Settings(NamedTuple):
     name: str
     tls: bool = False
     api_key: str | None = None  # None keeps the stored one
+    ca_certificate: str = ""
 
     def applied_to(self, namespace: Namespace) -> Namespace:
         namespace.address, namespace.name, namespace.tls = self.address, self.name, self.tls
+        namespace.ca_certificate = self.ca_certificate
         if self.api_key is not None:
             namespace.encrypted_api_key = self.api_key and encrypt(self.api_key)
         return namespace
@@ -48,7 +50,7 @@ def add_namespace(actor: Actor, settings: Settings) -> Namespace:
 
 @transaction.atomic
 def change_namespace(actor: Actor, namespace: Namespace, settings: Settings) -> None:
-    settings.applied_to(namespace).save(update_fields=["address", "tls", "encrypted_api_key"])
+    settings.applied_to(namespace).save(update_fields=["address", "tls", "ca_certificate", "encrypted_api_key"])
     forget_failure(namespace)
     actor.record(
         "edit namespace", f"Change the connection to the Temporal namespace {namespace}", [("app", namespace.app_id)]

@@ -2,8 +2,11 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from typing import Any
 
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
 from django import forms
 from django.core.validators import RegexValidator
+from django.forms.models import model_to_dict
 
 from access.local import is_loopback
 from sources.temporal.client import TemporalError
@@ -29,6 +32,13 @@ class NamespaceForm(forms.Form):
         widget=forms.TextInput({"placeholder": DEFAULT_NAMESPACE, **_PLAIN}),
     )
     tls = forms.BooleanField(label="Use TLS", required=False)
+    ca_certificate = forms.CharField(
+        label="CA certificate",
+        required=False,
+        max_length=100_000,
+        help_text="Optional. For a server whose certificate is from a private authority, or is self-signed.",
+        widget=forms.Textarea({"rows": 3, "placeholder": "-----BEGIN CERTIFICATE-----", **_PLAIN}),
+    )
     api_key = forms.CharField(
         label="API key",
         required=False,
@@ -40,7 +50,7 @@ class NamespaceForm(forms.Form):
     forget_key = forms.BooleanField(label="Forget the stored API key", required=False)
 
     def __init__(self, data: Mapping[str, str] | None, namespace: Namespace) -> None:
-        super().__init__(data, initial={"address": namespace.address, "name": namespace.name, "tls": namespace.tls})
+        super().__init__(data, initial=model_to_dict(namespace, ["address", "name", "tls", "ca_certificate"]))
         self._namespace = namespace
         self.fields["name"].disabled = namespace.id is not None
         if namespace.encrypted_api_key:
@@ -52,7 +62,7 @@ class NamespaceForm(forms.Form):
     def settings(self) -> Settings:
         given = self.cleaned_data
         key = given["api_key"] or ("" if given.get("forget_key") else None)
-        return Settings(given["address"], given["name"], given["tls"], key)
+        return Settings(given["address"], given["name"], given["tls"], key, given["ca_certificate"])
 
     def clean_address(self) -> str:
         return _checked(read_address, self.cleaned_data["address"])
@@ -60,10 +70,19 @@ class NamespaceForm(forms.Form):
     def clean_name(self) -> str:
         return _checked(read_name, self.cleaned_data["name"])
 
+    def clean_ca_certificate(self) -> str:
+        """Only the certificates, since the file may also hold a private key."""
+        text = self.cleaned_data["ca_certificate"]
+        try:
+            found = x509.load_pem_x509_certificates(text.encode()) if text else []
+        except (ValueError, x509.InvalidVersion):
+            raise forms.ValidationError("Paste the certificate as PEM, with its BEGIN and END lines.") from None
+        return "".join(one.public_bytes(Encoding.PEM).decode() for one in found)
+
     def clean(self) -> dict[str, Any] | None:
         if self.errors:
             return None
-        stored, (address, name, tls, key) = self._namespace, self.settings
+        stored, (address, name, tls, key, ca_certificate) = self._namespace, self.settings
         keeps_key = key is None and bool(stored.encrypted_api_key)
         rivals = Namespace.objects.filter(environment=stored.environment, address=address, name=name)
         if rival := (rivals.exclude(id=stored.id) if stored.id else rivals.live()).first():
@@ -73,6 +92,8 @@ class NamespaceForm(forms.Form):
             self.add_error("api_key", "Enter the key again. A stored key is never sent to another address.")
         elif (key or keeps_key) and not tls and not is_loopback(address.rpartition(":")[0].strip("[]")):
             self.add_error("tls", "Turn TLS on, or the API key would cross the network unencrypted.")
+        elif ca_certificate and not tls:
+            self.add_error("tls", "Turn TLS on, or the CA certificate would not be used.")
         return None
 
     def try_connection(self) -> TemporalError | None:

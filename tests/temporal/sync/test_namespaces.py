@@ -6,8 +6,9 @@ from sources.temporal.models import Namespace
 from sources.temporal.namespaces.addresses import read_target
 from sources.temporal.namespaces.forms import NamespaceForm
 from tests.support.server import free_port
+from tests.support.tls_front import KEY, self_signed, tls_front
 
-NEW, KEY = "/env/dev/apps/temporal/new/", "a-very-secret-key"
+NEW = "/env/dev/apps/temporal/new/"
 
 
 def tried(client, url=NEW, **fields):
@@ -30,6 +31,34 @@ def test_trying_a_connection_says_what_is_wrong_and_saves_nothing(client, enviro
     assert "the connection was refused" in tried(client, address=f"127.0.0.1:{free_port()}")
     assert "only ASCII" in tried(client, address=address, api_key="two words")
     assert not Namespace.objects.exists()
+
+
+def test_a_server_that_needs_tls_and_a_key_says_plainly_which_is_wrong(client, environment, namespace):
+    def said(front, **changes):
+        fields = {"address": front.address, "name": namespace.name, "tls": "on", "api_key": KEY}
+        return tried(client, **{**fields, "ca_certificate": front.certificate, **changes})
+
+    with tls_front(namespace.address) as front:
+        assert "Temporal answers" in said(front)
+        assert "refused access (Not valid: Bearer …). Check the API key.<" in said(front, api_key="mistyped")
+        assert "It may need an API key.<" in said(front, api_key="")
+        for certificate in ("", self_signed()[0]):
+            assert "is not trusted" in said(front, ca_certificate=certificate)
+        assert "for another name" in said(front, address=front.address.replace("127.0.0.1", "localhost"))
+        assert "whether it needs TLS" in said(front, tls="", ca_certificate="")
+        assert "Turn TLS on" in said(front, tls="")
+        assert "as PEM" in said(front, ca_certificate="ca.pem")
+    for options, cause in (({"days_left": -1}, "has expired"), ({"is_authority": True}, "CA:TRUE")):
+        with tls_front(namespace.address, **options) as front:
+            assert cause in said(front)
+
+
+def test_a_private_key_that_is_pasted_with_the_certificate_is_dropped(environment):
+    certificate, private = self_signed()
+    fields = {"address": "127.0.0.1", "tls": "on", "ca_certificate": (private + certificate).replace("\n", "\r\n")}
+    form = NamespaceForm(fields, Namespace(environment=environment))
+    assert form.is_valid()
+    assert form.settings.ca_certificate == certificate
 
 
 def test_a_key_is_never_sent_in_the_clear(environment):

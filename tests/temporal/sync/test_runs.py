@@ -42,7 +42,8 @@ def test_each_kind_of_step_and_finding_the_run(followed, namespace, environment)
     assert (run.function.app.name, run.function.key, run.external_status) == (namespace.name, "Everything", "Completed")
     assert run.output == run.event.payload == run.attempts.get(name="echo").input == '{"order":"A-17"}'
     assert run.attributes["memo"] == {"team": "billing"}
-    assert 0 < run.active_ms < run.duration_ms
+    assert run.queued_at < run.started_at
+    assert 0 < run.active_ms < run.duration_ms == pytest.approx((run.ended_at - run.started_at).total_seconds() * 1000)
     absent = run.attempts.get(name="absent")
     assert (absent.error_type, absent.started_at, absent.duration_ms) == ("TimeoutError", None, None)
 
