@@ -131,6 +131,14 @@ class Control:
         """What keeps this open run's due work from going ahead, if anything does."""
         return None
 
+    def trigger_words(self, event_name: str, external_id: str | None) -> str:
+        """What a list shows of the event that started a run."""
+        return event_name
+
+    def idle_words(self, run: Run) -> str:
+        """What a list says of a run that waits with no step open."""
+        return "No step is in progress"
+
     def heed_viewing(self, run: Run) -> None:
         """Someone is looking at this open run, so it is worth keeping fresh."""
 

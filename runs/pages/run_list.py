@@ -6,6 +6,7 @@ from django.views.decorators.http import require_GET
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from events.models import Event
+from runs.control import control_for
 from runs.filters import RunFilter
 from runs.lookups import get_function
 from runs.models import Run, Status
@@ -37,8 +38,11 @@ def run_list(request: ScopedRequest, function_id: int | None = None) -> HttpResp
 
 
 def _describe(runs: list[Run]) -> None:
-    """Gives each its `trigger` and `holdup`."""
-    names = dict(Event.objects.filter(id__in={run.event_id for run in runs}).values_list("id", "name"))
+    """Gives each its `trigger`, `holdup` and `idle_words`."""
+    events = Event.objects.filter(id__in={run.event_id for run in runs}).values_list("id", "name", "external_id")
+    names = {event_id: (name, external_id) for event_id, name, external_id in events}
     stopped_at = load_holdups(runs)
     for run in runs:
-        vars(run).update(trigger=names.get(run.event_id or ""), holdup=stopped_at.get(run.id))
+        control, named = control_for(run.source), names.get(run.event_id or "")
+        trigger = named and control.trigger_words(*named)
+        vars(run).update(trigger=trigger, holdup=stopped_at.get(run.id), idle_words=control.idle_words(run))

@@ -17,6 +17,7 @@ from tests.support.server import free_port
 from tests.support.waiting import wait_for
 
 VERSION = "1.7.0"
+_QUICK = ['history.timerProcessorMaxTimeShift="10ms"']  # or no timer or retry takes less than a second
 
 
 def fetch():
@@ -59,6 +60,8 @@ class TemporalServer:
         command = [fetch(), "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(self._port)]
         command += ["--db-filename", self._directory / "temporal.db"]
         command += ["--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=OFF"]
+        for setting in _QUICK:
+            command += ["--dynamic-config-value", setting]
         log = self._directory / "temporal.log"
         with log.open("w") as output:
             self._process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT)

@@ -63,6 +63,13 @@ class TemporalControl(Control):
         execution = standing.execution_of(run)
         return standing.why_held(run, execution) if execution else None
 
+    def trigger_words(self, event_name: str, external_id: str | None) -> str:
+        """The workflow id, since the event's name only repeats the function's."""
+        return external_id or event_name
+
+    def idle_words(self, run: Run) -> str:
+        return "Paused in Temporal" if run.external_status == "Paused" else "For a signal or an update"
+
     def heed_viewing(self, run: Run) -> None:
         hurry(run.id)
 

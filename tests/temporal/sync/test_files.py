@@ -81,7 +81,7 @@ def test_every_way_of_writing_a_history_reads_the_same(finished, events):
 def test_a_file_gives_what_the_namespace_does_and_gives_way_to_it(finished, events, environment):
     def contents():
         attempts = Attempt.objects.filter(run=run_id).order_by("step_key").values()
-        return [row | {"function_id": None} for row in (Run.objects.values().get(id=run_id), *attempts)]
+        return [row | {"function_id": None} for row in (Run.objects.values().get(id=run_id) | {"duration_ms": 0}, *attempts)]
 
     run_id = store_history(environment.id, read_history(events[:5], "early.json"))
     assert Run.objects.values_list("status", "incomplete").get() == ("running", True)
@@ -90,6 +90,7 @@ def test_a_file_gives_what_the_namespace_does_and_gives_way_to_it(finished, even
     run, from_file = Run.objects.get(), contents()
     assert (run.status, run.function.app.name, run.execution.namespace) == ("completed", "Temporal files", None)
     assert json.loads(run.output) == ORDER
+    assert run.duration_ms == pytest.approx((run.ended_at - run.queued_at).total_seconds() * 1000)
 
     [text] = export_histories([run_id]).values()
     Execution.objects.all().delete()

@@ -54,7 +54,7 @@ def test_each_kind_of_step_and_finding_the_run(followed, namespace, environment)
         assert list(runs_matching(Run.objects.order_by("-queued_at"), environment, text)) == [run], text
 
 
-def test_open_runs_say_what_they_wait_for(followed, namespace):
+def test_open_runs_say_what_they_wait_for(followed, namespace, client):
     unpolled = namespace.start(Wait.run, 0, task_queue="nobody")
     sleeper, parent = namespace.start(Wait.run, 3_600), namespace.start(Parent.run)
     assert followed.reaches(unpolled, "queued").started_at is None
@@ -62,6 +62,9 @@ def test_open_runs_say_what_they_wait_for(followed, namespace):
     assert (timer.name, timer.wake_at - timer.started_at) == ("trial", timedelta(hours=1))
     child = followed.until(followed.reaches(parent, "waiting").children.filter(status="waiting").first)
     assert not child.attempts.exists()
+    listed = client.get("/env/dev/runs/").text
+    assert f">{sleeper.id}</td>" in listed
+    assert listed.count("For a signal or an update") == 1
 
     # None of these shows in Temporal's list.
     namespace.run(sleeper.signal(Wait.note, "hello"))
@@ -103,15 +106,16 @@ def test_attempts_that_were_seen_outlive_the_final_history(followed, namespace):
     assert fifth.attributes["previous_error"] == "ValueError: Declined on attempt 4"
 
 
-def test_a_retrying_activity_and_crashing_code_are_in_the_error_groups(followed, namespace):
+def test_a_retrying_activity_and_crashing_code_are_in_the_error_groups(followed, namespace, client):
     broken.update({"amex", "checkout"})
     paying = namespace.start(Pay.run, "amex", 0, 3_600)
-    crashing = namespace.start(Crash.run, "checkout", task_timeout=timedelta(seconds=3))  # when it is tried again
+    crashing = namespace.start(Crash.run, "checkout", task_timeout=timedelta(seconds=1))  # when it is tried again
     [attempt] = charges(followed.reaches(paying, "retrying"))
     assert attempt.wake_at - attempt.ended_at > timedelta(minutes=30)
     assert steps(followed.reaches(crashing, "retrying")) == [("function", "Workflow code", "retrying")]
     groups = Failure.objects.values_list("step", "error_type", "is_final")
     assert set(groups) == {("charge", "ValueError", False), ("", "KeyError", False)}
+    assert "keeps crashing: KeyError" in client.get("/env/dev/runs/").text
 
     broken.remove("checkout")
     namespace.run(paying.terminate())
