@@ -12,6 +12,7 @@ from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 from cryptography.fernet import InvalidToken
+from django.db import connection
 
 from access.secrets import decrypt
 from events.payloads import storable
@@ -74,6 +75,8 @@ class TemporalError(Exception):
 
 def call(namespace: Namespace, work: Callable[["Client"], Awaitable[T]], seconds: float = 10) -> T:
     """What `work` returns. It runs on the client's loop, where it must not use the database."""
+    if not connection.in_atomic_block:
+        connection.close()  # back to the pool, or waiting for a silent server would starve other work
     return submit(namespace, work, seconds).result()
 
 
@@ -94,7 +97,9 @@ def explain(namespace: Namespace, error: "RPCError") -> TemporalError:
     if code in ("UNAUTHENTICATED", "PERMISSION_DENIED"):
         return _refused(namespace, said)
     if code == "CANCELLED" or (code in ("UNKNOWN", "INTERNAL") and _CUT_OFF.match(said)):
-        return TemporalError(f"The connection to Temporal at {namespace.address} broke before it answered.", "CANCELLED")
+        return TemporalError(
+            f"The connection to Temporal at {namespace.address} broke before it answered.", "CANCELLED"
+        )
     return TemporalError(f"Temporal answered: {said.rstrip('.')}.", code)
 
 

@@ -1,9 +1,13 @@
+import asyncio
 import html
 import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from unittest import mock
 
 import pytest
+from django.db import connections
 from django.db.models import F
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue, RetryPolicy
@@ -15,6 +19,7 @@ from runs.bulk import lifecycle, work
 from runs.bulk.reports import Report
 from runs.control import rehearsal
 from runs.models import BulkAction, Function, Run
+from sources.temporal.client import call
 from sources.temporal.control import asking
 from sources.temporal.control.arguments import read_input
 from sources.temporal.control.port import TemporalControl
@@ -242,13 +247,13 @@ def test_an_action_whose_answer_is_lost_says_so_is_audited_and_is_safe_to_repeat
     run_id = console.sync(handle)
     with tls_front(namespace.address) as front:
         Settings(front.address, namespace.name, True, KEY, front.certificate).applied_to(console.stored).save()
-        for call, path, body in (
+        for name, path, body in (
             ("Signal", f"runs/{run_id}/signal", {"name": "add", "args": [1], "request_id": "once"}),
             ("RequestCancel", f"runs/{run_id}/cancel", {}),
             ("Terminate", f"runs/{run_id}/terminate", {}),
             ("Start", f"runs/{run_id}/replay", {}),
         ):
-            front.lose_answers_to(f"{call}WorkflowExecution")
+            front.lose_answers_to(f"{name}WorkflowExecution")
             assert "broke before it answered. It may have acted" in console.post(path, 503, **body)["error"]
             front.lose_answers_to("")
             console.post(path, **body)
@@ -264,6 +269,29 @@ def test_an_action_whose_answer_is_lost_says_so_is_audited_and_is_safe_to_repeat
         *(f"{verb} a run of Tally{how}" for verb in ("Cancel", "Terminate", "Replay") for how in (unconfirmed, "")),
         f"Invoke Tally{unconfirmed}",
     ]
+
+
+def test_a_silent_temporal_keeps_few_database_connections(console, namespace, monkeypatch):
+    monkeypatch.setattr(asking, "_SECONDS_FOR_TURN", 0)
+    run_id, waiting, answered = console.sync(namespace.start(Tally.run)), [], threading.Event()
+    own = connections["default"]
+    assert own.connection
+    assert call(console.stored, lambda _: asyncio.sleep(0, own.connection)) is None
+
+    async def hang(client):
+        waiting.append(client)
+        await asyncio.to_thread(answered.wait)
+        return asking.Effect(run_id, [])
+
+    with ThreadPoolExecutor(4) as threads:
+        try:
+            for _ in range(4):
+                threads.submit(asking.act_once, console.stored, hang)
+            wait_for(lambda: len(waiting) == 4)
+            assert "was not sent" in console.post(f"runs/{run_id}/terminate", 503)["error"]
+        finally:
+            answered.set()
+    assert console.post(f"runs/{run_id}/terminate")["status"] == "cancelled"
 
 
 def test_a_queue_that_no_worker_polls_is_named_on_the_app_the_function_and_the_run(console, namespace):

@@ -1,8 +1,10 @@
 """Acts on many workflows at once, and stores what each looks like afterwards."""
 
+import threading
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple, TypeVar
 
 from temporalio.api.common.v1 import WorkflowExecution
@@ -24,6 +26,9 @@ NOT_LIVE = "This run came from a file, so Stepwell cannot act on it."
 _MAY_HAVE_ACTED = " It may have acted all the same, so look before you try again."
 _SECONDS = 15
 _PAUSES_WHEN_THROTTLED = (1, 2, 4)
+_MOST_ACTING, _SECONDS_FOR_TURN = 4, 2  # as many as a worker has threads, so a bulk action never waits
+
+_turns: dict[int, threading.Semaphore] = {}
 
 
 class Handle(NamedTuple):
@@ -68,7 +73,8 @@ def act(works: Mapping[str, tuple[Namespace, Work[Effect]]]) -> dict[str, str | 
     """For each key, the run to look at next or why there is none."""
     if works:
         end_rehearsal()
-    answers = _ask_each(works)
+    with _turn_at({namespace for namespace, _ in works.values()}):
+        answers = _ask_each(works)
     readings: dict[Namespace, list[Reading]] = defaultdict(list)
     for key, answer in answers.items():
         readings[works[key][0]] += [] if isinstance(answer, Refused) else answer.readings
@@ -108,6 +114,20 @@ async def look_again(client: Client, handle: Handle) -> list[Reading]:
         return [await read(client, handle.workflow_id, handle.temporal_run_id)]
     except RPCError:
         return []
+
+
+@contextmanager
+def _turn_at(namespaces: Collection[Namespace]) -> Iterator[None]:
+    """An action keeps its database connection while it waits, so a silent Temporal could otherwise take them all."""
+    with ExitStack() as taken:
+        for namespace in namespaces:
+            turns = _turns.setdefault(namespace.id, threading.Semaphore(_MOST_ACTING))
+            if not turns.acquire(timeout=_SECONDS_FOR_TURN):
+                raise Unreachable(
+                    f"Temporal at {namespace.address} has yet to answer other actions, so this one was not sent."
+                )
+            taken.callback(turns.release)
+        yield
 
 
 def _ask_each(works: Mapping[str, tuple[Namespace, Work[T]]]) -> dict[str, T | Refused]:

@@ -59,6 +59,8 @@ async def _terminate(handle: Handle, reason: str, client: Client) -> Effect:
         # An earlier try, whose answer was lost, may be what ended it.
         readings = await look_again(client, handle) if error.status == RPCStatusCode.NOT_FOUND else []
         last_events = (one.history.events[-1] for one in readings if one.history)
-        if not any(last.workflow_execution_terminated_event_attributes.identity == client.identity for last in last_events):
+        if not any(
+            last.workflow_execution_terminated_event_attributes.identity == client.identity for last in last_events
+        ):
             raise
     return Effect(handle.run_id, await look_again(client, handle))

@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime, timedelta
 
-from django.db import connection
 from django.utils import timezone
 from temporalio.api.workflow.v1 import WorkflowExecutionInfo
 from temporalio.api.workflowservice.v1 import (
@@ -28,7 +27,6 @@ _PAGE_SIZE, _MOST_PAGES = 1_000, 5
 
 def recognise(namespace: Namespace) -> None:
     """Starts the backfill if this namespace is new, or if another server has taken its address."""
-    connection.close()
     temporal_id = temporal_id_of(namespace)
     if twin := twin_of(namespace, temporal_id):
         raise TemporalError(f"This namespace is already followed as {twin}. Remove one of the two.", "ALREADY_EXISTS")
@@ -86,7 +84,6 @@ def _list(namespace: Namespace, since: datetime, token: bytes, is_scan: bool) ->
         page_size=_PAGE_SIZE,
         next_page_token=token,
     )
-    connection.close()  # back to the pool, or a few silent servers would starve the worker's tasks
     page = call(namespace, lambda client: client.workflow_service.list_workflow_executions(request, retry=True), 20)
     if page.executions:
         # What is much older than the newest is left from a pause, and must not hold new work up either.

@@ -81,7 +81,9 @@ def test_every_way_of_writing_a_history_reads_the_same(finished, events):
 def test_a_file_gives_what_the_namespace_does_and_gives_way_to_it(finished, events, environment):
     def contents():
         attempts = Attempt.objects.filter(run=run_id).order_by("step_key").values()
-        return [row | {"function_id": None} for row in (Run.objects.values().get(id=run_id) | {"duration_ms": 0}, *attempts)]
+        return [
+            row | {"function_id": None} for row in (Run.objects.values().get(id=run_id) | {"duration_ms": 0}, *attempts)
+        ]
 
     run_id = store_history(environment.id, read_history(events[:5], "early.json"))
     assert Run.objects.values_list("status", "incomplete").get() == ("running", True)

@@ -27,7 +27,8 @@ from tests.temporal.sync.workflows import Wait
 def start(namespace, count=1):
     """With no worker, they stay queued."""
     handles = [namespace.start(Wait.run, 0) for _ in range(count)]
-    wait_for(lambda: namespace.run(namespace.client.count_workflows(f"RunId = '{handles[-1].run_id}'")).count)
+    named = " OR ".join(f"RunId = '{handle.run_id}'" for handle in handles)
+    wait_for(lambda: namespace.run(namespace.client.count_workflows(named)).count == count)
     return handles
 
 
@@ -74,7 +75,7 @@ def test_one_bad_workflow_holds_up_no_other_and_is_named(followed, namespace, mo
     monkeypatch.setattr(
         storing, "map_workflow", lambda one, *rest: 1 / 0 if one.workflow_id == bad.id else real(one, *rest)
     )
-    followed.until(lambda: Run.objects.count() == len(good) and Execution.objects.filter(failures=1).exists())
+    followed.until(lambda: Run.objects.count() == len(good) and Execution.objects.filter(failures__gt=0).exists())
     panel = client.get(f"/env/dev/apps/{followed.row.app_id}/temporal/").text
     assert f"<code>{bad.id}</code> ZeroDivisionError" in panel
     assert "Following" in panel

@@ -9,6 +9,8 @@ from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
 from temporalio.client import WorkflowFailureError, WorkflowUpdateFailedError
 from temporalio.common import RawValue, RetryPolicy
 
+from insights.queries.running import run_query
+from insights.queries.templates import TEMPLATES
 from runs.ledger import Recovery, ledger_of
 from runs.models import Attempt, Failure, Run
 from runs.search import runs_matching
@@ -85,7 +87,7 @@ def test_open_runs_say_what_they_wait_for(followed, namespace, client):
 
 def test_attempts_that_were_seen_outlive_the_final_history(followed, namespace):
     broken.update({"visa", "hang visa 1", "hang visa 2", "hang visa 5"})
-    handle = namespace.start(Pay.run, "visa", 0, 0.3)
+    handle = namespace.start(Pay.run, "visa", 0)
     wait_for(lambda: [one.status for one in charges(followed.now(handle))] == ["running"])
     broken.remove("hang visa 1")
     wait_for(lambda: [one.status for one in charges(followed.now(handle))] == ["failed", "running"])
@@ -109,12 +111,16 @@ def test_attempts_that_were_seen_outlive_the_final_history(followed, namespace):
 def test_a_retrying_activity_and_crashing_code_are_in_the_error_groups(followed, namespace, client):
     broken.update({"amex", "checkout"})
     paying = namespace.start(Pay.run, "amex", 0, 3_600)
-    crashing = namespace.start(Crash.run, "checkout", task_timeout=timedelta(seconds=1))  # when it is tried again
+    crashing = namespace.start(Crash.run, "checkout", task_timeout=timedelta(seconds=3))  # when it is tried again
     [attempt] = charges(followed.reaches(paying, "retrying"))
     assert attempt.wake_at - attempt.ended_at > timedelta(minutes=30)
     assert steps(followed.reaches(crashing, "retrying")) == [("function", "Workflow code", "retrying")]
     groups = Failure.objects.values_list("step", "error_type", "is_final")
     assert set(groups) == {("charge", "ValueError", False), ("", "KeyError", False)}
+    [retrying_most] = (one.sql for one in TEMPLATES if one.title == "Steps that retry most")
+    Attempt.objects.filter(name="charge").update(number=2, started_at=None)  # as when its start was not seen
+    assert [row[0] for row in run_query(followed.environment, retrying_most).rows] == ["charge"]
+    Attempt.objects.filter(name="charge").update(number=1)
     assert "keeps crashing: KeyError" in client.get("/env/dev/runs/").text
 
     broken.remove("checkout")
