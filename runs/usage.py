@@ -20,7 +20,7 @@ class Usage(NamedTuple):
     model: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
-    reply_id: str | None = None  # the provider's, by which a reply that is passed on is counted once
+    reply_id: str | None = None  # by which a reply that is passed on is counted once
 
     @property
     def has_tokens(self) -> bool:
@@ -85,13 +85,17 @@ def usage_of(output: str | None, attributes: Mapping[str, Any] | None = None) ->
     counted = next((report for report in reports if report.has_tokens), NONE)
     return counted._replace(
         model=counted.model or _first(report.model for report in reports),
-        reply_id=counted.reply_id or _first(report.reply_id for report in reports),
+        # With its counts, since an `id` beside a `usage` may be an order's, and the same for two calls.
+        reply_id=_first(
+            f"{one.reply_id}:{one.input_tokens}:{one.output_tokens}" for one in reversed(reports) if one.reply_id
+        ),
     )
 
 
 def total_usage(run_ids: Collection[str]) -> None:
     """Clear what steps only repeat, and total the rest on their runs. The caller has locked the runs."""
     if run_ids:
+        sql.run("prefer_keys")
         sql.run("total_usage", ids=list(run_ids))
 
 

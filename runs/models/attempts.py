@@ -56,7 +56,7 @@ class Attempt(Execution):
     kind = models.TextField(choices=Kind)
     input = models.TextField(null=True)  # JSON: recorded arguments, or a wait's event and condition
     model = models.TextField(null=True)
-    reply_id = models.TextField(null=True)  # the id that the model's provider gave its reply
+    reply_id = models.TextField(null=True)  # tells one model's reply from another; see `runs.usage`
     event = models.ForeignKey(Event, null=True, related_name="resumed", **UNCHECKED)  # what ended a wait
     # For a result that a rerun kept: the run in which the step executed. It has no times here, so it counts only there.
     kept_from = models.ForeignKey(Run, null=True, related_name="+", **UNCHECKED)

@@ -2,9 +2,10 @@
 -- tokens, those that pass on a reply which an earlier step had, and those that a rerun kept.
 -- The caller has locked the runs. Reads primary keys.
 WITH RECURSIVE reported AS MATERIALIZED (
-    SELECT run_id, step_key, number, parent_key, ended_at, kept_from_id, reply_id, input_tokens, output_tokens
+    SELECT ctid AS place, run_id, step_key, number, parent_key, ended_at, kept_from_id, reply_id, model, input_tokens,
+           output_tokens
     FROM runs_attempt
-    WHERE run_id = ANY(%(ids)s::text[]) AND num_nonnulls(model, input_tokens, output_tokens) > 0
+    WHERE run_id = ANY(%(ids)s::text[]) AND num_nonnulls(model, input_tokens, output_tokens, reply_id) > 0
 ), around (run_id, step_key) AS (
     SELECT run_id, parent_key FROM reported WHERE parent_key <> step_key AND num_nonnulls(input_tokens, output_tokens) > 0
     UNION  -- which also ends a cycle
@@ -13,20 +14,20 @@ WITH RECURSIVE reported AS MATERIALIZED (
         SELECT parent_key FROM runs_attempt WHERE run_id = around.run_id AND step_key = around.step_key LIMIT 1
     ) AS above
     WHERE above.parent_key IS NOT NULL
-), innermost AS (
-    SELECT *, row_number() OVER (
-        PARTITION BY run_id, reply_id, input_tokens, output_tokens ORDER BY ended_at, step_key, number
+), told AS (
+    -- A step that was kept, or that is around the call, has no tokens but was still the first to have the reply.
+    SELECT *, around.step_key IS NOT NULL AS is_around, row_number() OVER (
+        PARTITION BY run_id, reply_id ORDER BY kept_from_id IS NULL, parent_key IS NULL, ended_at, step_key, number
     ) AS telling
-    FROM reported
-    WHERE kept_from_id IS NULL
-      AND (run_id, step_key) IN (SELECT run_id, step_key FROM reported EXCEPT SELECT run_id, step_key FROM around)
+    FROM reported FULL JOIN around USING (run_id, step_key)  -- the one kind that is never a nested loop
+    WHERE around.step_key IS NULL OR parent_key IS NULL
 ), counted AS (
-    SELECT * FROM innermost WHERE reply_id IS NULL OR telling = 1
+    SELECT * FROM told WHERE kept_from_id IS NULL AND NOT is_around AND (reply_id IS NULL OR telling = 1)
 ), cleared AS (
-    UPDATE runs_attempt AS attempt SET model = NULL, input_tokens = NULL, output_tokens = NULL, reply_id = NULL
-    FROM (SELECT run_id, step_key, number FROM reported EXCEPT SELECT run_id, step_key, number FROM counted) AS repeat
-    WHERE attempt.run_id = ANY(%(ids)s::text[])
-      AND (attempt.run_id, attempt.step_key, attempt.number) = (repeat.run_id, repeat.step_key, repeat.number)
+    UPDATE runs_attempt SET model = NULL, input_tokens = NULL, output_tokens = NULL
+    WHERE ctid = ANY(ARRAY(
+        SELECT place FROM reported WHERE num_nonnulls(model, input_tokens, output_tokens) > 0 EXCEPT SELECT place FROM counted
+    ))
 )
 UPDATE runs_run AS run SET input_tokens = total.input_tokens, output_tokens = total.output_tokens
 FROM (

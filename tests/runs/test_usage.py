@@ -1,10 +1,12 @@
 import json
 
 import pytest
+from django.db import connection, transaction
 
+from runs.actions import replay_runs
 from runs.models import Attempt, Run
 from runs.usage import NONE, Usage, total_usage, usage_of
-from tests.support.engine import ERROR
+from tests.support.engine import ERROR, errored
 from tests.support.history import add_function, add_run, add_step
 
 REPLY = {"id": "reply-1", "model": "small", "usage": {"prompt_tokens": 10, "completion_tokens": 2}}
@@ -14,7 +16,7 @@ CALL = {"usage": {"inputTokens": 5, "outputTokens": 1}, "response": {"id": "r", 
 @pytest.mark.parametrize(
     ("output", "usage"),
     [
-        (REPLY, Usage("small", 10, 2, "reply-1")),
+        (REPLY, Usage("small", 10, 2, "reply-1:10:2")),
         ({"usage": {"input_tokens": 3, "cache_read_input_tokens": 7, "output_tokens": 2}}, Usage(None, 10, 2)),
         (
             {
@@ -24,8 +26,11 @@ CALL = {"usage": {"inputTokens": 5, "outputTokens": 1}, "response": {"id": "r", 
             Usage("small", 10, 2),
         ),
         ({"model": "embedder", "usage": {"prompt_tokens": 8, "total_tokens": 8}}, Usage("embedder", 8)),
-        ({"steps": [CALL, CALL]}, Usage("small", 10, 2, "r")),
-        ({"steps": [CALL, CALL], "totalUsage": {"inputTokens": 10, "outputTokens": 2}}, Usage("small", 10, 2, "r")),
+        ({"steps": [CALL, CALL]}, Usage("small", 10, 2, "r:10:2")),
+        (
+            {"steps": [CALL, CALL], "totalUsage": {"inputTokens": 10, "outputTokens": 2}},
+            Usage("small", 10, 2, "r:10:2"),
+        ),
         ({"model": "a\0\ud83d", "usage": {"input_tokens": 1}}, Usage("a\ufffd\ufffd", 1)),
         ({"model": "Roadster", "usage": {"kilometres": 120}}, NONE),
         ({"history": [REPLY], "last": REPLY}, NONE),
@@ -100,11 +105,54 @@ def test_a_run_has_no_total_once_none_of_its_own_steps_has_tokens(environment):
     ]
 
 
+def test_a_rerun_does_not_count_a_kept_reply_that_it_passes_on(engine):
+    (call,) = engine.answer(engine.start(retries=0), [result("ask", REPLY)])
+    (call,) = engine.answer(call, [errored("save")])
+    replay_runs(Run.objects.filter(id=engine.fail(call).id), from_failed_step=True)
+    (call,) = engine.claim()
+    (call,) = engine.answer(call, [result("save", REPLY)])
+    assert usage(engine.run(call))[0] == (None, None)
+
+
+@pytest.mark.parametrize("span_reply", [None, "reply-1:10:2"])
+def test_a_reply_counts_once_beside_the_span_of_its_call(engine, span_reply):
+    (call,) = engine.answer(engine.start(), [result("ask", REPLY)])
+    add_step(engine.run(call), "call", parent_key="ask", kind="span", input_tokens=10, reply_id=span_reply)
+    total_usage([call.run_id])
+    (call,) = engine.answer(call, [result("save", REPLY)])
+    assert usage(engine.run(call))[0] == (10, None)
+
+
+def test_two_calls_about_one_order_both_count(engine):
+    call = engine.start()
+    for step, tokens in (("draft", 10), ("check", 20)):
+        (call,) = engine.answer(call, [result(step, {"id": "order-1", "usage": {"input_tokens": tokens}})])
+    assert usage(engine.run(call))[0] == (30, None)
+
+
 def test_an_attempt_that_failed_keeps_the_tokens_that_it_spent(engine):
     failure = result("ask", None, {"input_tokens": 7, "output_tokens": 1}) | {"op": "StepError", "error": ERROR}
     (call,) = engine.answer(engine.start(), [failure])
     (call,) = engine.answer(call, [result("ask", REPLY)])
     assert usage(engine.run(call)) == ((17, 3), [("ask", None, 7, 1), ("ask", "small", 10, 2)])
+
+
+def test_a_plan_made_for_a_small_table_scans_no_large_run(environment):
+    run = add_run(add_function(environment))
+    add_step(run, "root")
+    owners = {"run": run, "environment": environment, "function": run.function, "number": 1, "latest": True}
+    with connection.cursor() as cursor, transaction.atomic():
+        cursor.execute("ANALYZE runs_attempt; SET LOCAL plan_cache_mode = force_generic_plan")
+        total_usage([run.id])
+        parents = {f"agent-{n}": "root" for n in range(300)} | {f"call-{n}": f"agent-{n}" for n in range(300)}
+        Attempt.objects.bulk_create(
+            Attempt(step_key=key, parent_key=parent, input_tokens=1, **owners) for key, parent in parents.items()
+        )
+        scanned = "SELECT seq_tup_read FROM pg_stat_xact_user_tables WHERE relname = 'runs_attempt'"
+        before = cursor.execute(scanned).fetchone()
+        total_usage([run.id])
+        assert cursor.execute(scanned).fetchone() == before
+    assert Run.objects.get().input_tokens == 300
 
 
 def test_only_the_innermost_spans_count(engine):
