@@ -20,7 +20,7 @@ demo: .venv/.app ## Run Stepwell with the example shop and live traffic
 test: .venv/.dev $(SDKS) $(EXAMPLES) ## Run the tests, on a real PostgreSQL, Temporal, Chromium and Node
 	$(BIN)/python -m tests.support.chromium
 	$(BIN)/python -m tests.support.temporal
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

@@ -48,6 +48,7 @@ def django_on(database_url: str, **options: str) -> Iterator[None]:
     import django
     from django.core.management import call_command
     from django.db import DatabaseError, connection
+    from django.db.migrations.executor import MigrationExecutor
 
     django.setup()
     from insights.queries import confinement
@@ -57,7 +58,10 @@ def django_on(database_url: str, **options: str) -> Iterator[None]:
             _check_server(lock.info)
             lock.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
             try:
-                call_command("migrate", verbosity=0, skip_checks=True)
+                # With nothing to do, `migrate` would still build every model, which takes longer than most commands.
+                migrations = MigrationExecutor(connection)
+                if migrations.migration_plan(migrations.loader.graph.leaf_nodes()):
+                    call_command("migrate", verbosity=0, skip_checks=True)
             except DatabaseError as error:
                 raise click.ClickException(f"Cannot set up the database: {cause_of(error)}") from None
             confinement.prepare()

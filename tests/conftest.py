@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 from django.conf import settings
 from django.db import connection
@@ -9,7 +11,7 @@ from console.postgres import EmbeddedPostgres
 from tests.support.directories import scratch_directory
 from tests.support.engine import Engine
 from tests.support.sdk import SdkApp
-from tests.support.server import SIGNING_KEY, Server
+from tests.support.server import SIGNING_KEY, Server, stepwell
 from tests.support.typescript import TypeScriptApp
 
 
@@ -78,3 +80,18 @@ def ts4(server):
 def data_dir():
     with scratch_directory() as directory:
         yield directory / "data"
+
+
+@pytest.fixture(scope="session")
+def migrated_original():
+    with scratch_directory() as directory:
+        # Any command migrates a directory that exists. This one then finds no environment in it.
+        assert "no environment" in stepwell("runs", "list", "--data-dir", directory).stderr
+        yield directory
+
+
+@pytest.fixture
+def migrated_dir(migrated_original, data_dir):
+    """A data directory with empty tables, for tests that are not about the first start."""
+    subprocess.run(["cp", "-a", migrated_original, data_dir], check=True)
+    return data_dir

@@ -15,14 +15,18 @@ expect.set_options(timeout=20_000)
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_chromium())
+        yield playwright.chromium.launch(
+            executable_path=find_chromium(), args=["--disable-gpu", "--disable-software-rasterizer"]
+        )
 
 
 @pytest.fixture
 def page(browser):
     """A page on which any script error or breach of the content security policy fails the test."""
     problems = []
-    with browser.new_context(viewport={"width": 1440, "height": 900}, timezone_id="Europe/Berlin") as context:
+    with browser.new_context(
+        viewport={"width": 1440, "height": 900}, timezone_id="Europe/Berlin", reduced_motion="reduce"
+    ) as context:
         page = context.new_page()
         page.on("pageerror", lambda error: problems.append(error))
         page.on(

@@ -19,8 +19,8 @@ def waiting_app(app):
     return app
 
 
-def test_an_empty_console_says_how_to_connect_and_fills_by_itself(page, check_looks, data_dir):
-    with Server("dev", "--data-dir", data_dir) as server, SdkApp(server, signing_key=None) as app:
+def test_an_empty_console_says_how_to_connect_and_fills_by_itself(page, check_looks, migrated_dir):
+    with Server("dev", "--data-dir", migrated_dir) as server, SdkApp(server, signing_key=None) as app:
         page.goto(server.url)
         expect(page.get_by_text(f"INNGEST_DEV={server.url}")).to_be_visible()
         check_looks()

@@ -9,11 +9,11 @@ from tests.support.temporal import TemporalServer
 from tests.support.waiting import wait_for
 
 
-def test_a_namespace_is_followed_through_a_restart_of_each_side_and_an_incident(page, check_looks, data_dir):
+def test_a_namespace_is_followed_through_a_restart_of_each_side_and_an_incident(page, check_looks, migrated_dir):
     with scratch_directory() as directory, TemporalServer(directory) as temporal:
         default, shop = temporal.namespace("default"), Shop(temporal.namespace())
         first = default.start("Wait")
-        with Server("dev", "--data-dir", data_dir) as console:
+        with Server("dev", "--data-dir", migrated_dir) as console:
             add_on_the_apps_page(page, check_looks, temporal, console)
             outlast_an_outage(page, default, console)
             page.goto("about:blank")
@@ -25,7 +25,7 @@ def test_a_namespace_is_followed_through_a_restart_of_each_side_and_an_incident(
         for number in range(3):
             shop.namespace.start(Order.run, {"order": number})
         with Server(
-            "dev", "--data-dir", data_dir, "--temporal", f"{temporal.address}/{shop.namespace.name}"
+            "dev", "--data-dir", migrated_dir, "--temporal", f"{temporal.address}/{shop.namespace.name}"
         ) as console:
             find_the_missing_worker_then_recover_what_failed(page, check_looks, shop, console)
             run_of(console, first, "cancelled")

@@ -5,8 +5,8 @@ from tests.support.server import Server
 from tests.support.waiting import wait_for
 
 
-def test_a_worker_killed_midway_replays_no_run_twice_and_misses_none(data_dir):
-    with Server("dev", "--data-dir", data_dir) as server, SdkApp(server, signing_key=None) as app:
+def test_a_worker_killed_midway_replays_no_run_twice_and_misses_none(migrated_dir):
+    with Server("dev", "--data-dir", migrated_dir) as server, SdkApp(server, signing_key=None) as app:
         app.function(fn_id="note")(lambda ctx: app.seen.append(ctx.event.data["n"]))
         app.sync()
         server.http.post("/e/test", json=[{"name": app.event(), "data": {"n": n}} for n in range(40)])

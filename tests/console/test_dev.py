@@ -33,9 +33,9 @@ def test_ctrl_c_stops_everything_quietly_even_beside_the_users_own_modules(data_
         assert "Traceback" not in server.output
 
 
-def test_after_kill_9_no_acknowledged_event_is_lost_and_no_saved_step_runs_again(data_dir):
+def test_after_kill_9_no_acknowledged_event_is_lost_and_no_saved_step_runs_again(migrated_dir):
     release = threading.Event()
-    with Server("dev", "--data-dir", data_dir) as first, SdkApp(first, signing_key=None) as app:
+    with Server("dev", "--data-dir", migrated_dir) as first, SdkApp(first, signing_key=None) as app:
 
         @app.function(retries=0)
         def work(ctx):
@@ -51,15 +51,15 @@ def test_after_kill_9_no_acknowledged_event_is_lost_and_no_saved_step_runs_again
         release.set()
         wait_for(lambda: all_gone(processes))
 
-        with Server("dev", "--data-dir", data_dir) as second:
+        with Server("dev", "--data-dir", migrated_dir) as second:
             assert len(second.get("events", name="kept", limit=1000)["items"]) == len(acknowledged)
             run = second.run_of(event_id, "completed")
             assert app.seen == ["saved", "slow", "slow"]
             assert "AttemptLost" in [attempt["error_type"] for step in run["steps"] for attempt in step["attempts"]]
 
 
-def test_a_role_or_the_database_that_dies_is_started_again(data_dir):
-    with Server("dev", "--data-dir", data_dir) as server, SdkApp(server, signing_key=None) as app:
+def test_a_role_or_the_database_that_dies_is_started_again(migrated_dir):
+    with Server("dev", "--data-dir", migrated_dir) as server, SdkApp(server, signing_key=None) as app:
         app.function()(lambda ctx: "ok")
         app.sync()
         for name in ("engine", "postgres"):
@@ -77,7 +77,7 @@ def test_an_outside_database_can_be_used(data_dir):
     ):
         event_id = stepwell("send", "hello", "--database-url", outside.url).stdout.strip()
         assert server.routed(event_id)["origin"] == "command_line"
-        assert [path.name for path in (data_dir / "own").iterdir()] == ["secret-key"]
+        assert {path.name for path in (data_dir / "own").iterdir()} == {"address", "secret-key"}
         assert (data_dir / "own" / "secret-key").stat().st_mode & 0o777 == 0o600
 
 

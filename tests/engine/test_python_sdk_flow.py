@@ -143,12 +143,12 @@ def test_the_controls_on_starting_are_read_as_this_sdk_writes_them(app, server):
     ]
 
 
-def test_limits_hold_across_two_engine_processes_and_their_death(data_dir):
+def test_limits_hold_across_two_engine_processes_and_their_death(migrated_dir):
     lock, active, peaks, starts = threading.Lock(), Counter(), Counter(), []
     keys = ("--signing-key", SIGNING_KEY, "--event-key", "test")
-    with Server("dev", "--data-dir", data_dir, *keys) as first, scratch_directory() as other, SdkApp(first) as app:
-        (other / "secret-key").write_text((data_dir / "secret-key").read_text())
-        with Server("dev", "--data-dir", other, "--database-url", database_url(data_dir), *keys) as second:
+    with Server("dev", "--data-dir", migrated_dir, *keys) as first, scratch_directory() as other, SdkApp(first) as app:
+        (other / "secret-key").write_text((migrated_dir / "secret-key").read_text())
+        with Server("dev", "--data-dir", other, "--database-url", database_url(migrated_dir), *keys) as second:
 
             @app.function(concurrency=[inngest.Concurrency(limit=5), inngest.Concurrency(limit=2, key="event.data.u")])
             def limited(ctx):

@@ -54,10 +54,12 @@ def test_messages_cross_processes_in_order_and_never_cross_environments(environm
             assert frame(again)["data"] == "back"
 
 
-def test_subscribers_outlast_a_restart_of_the_database(data_dir):
+def test_subscribers_outlast_a_restart_of_the_database(migrated_dir):
     with (
-        Server("dev", "--data-dir", data_dir) as server,
-        web_process(postgres.database_url(data_dir), (data_dir / "secret-key").read_text(), mode="dev") as second,
+        Server("dev", "--data-dir", migrated_dir) as server,
+        web_process(
+            postgres.database_url(migrated_dir), (migrated_dir / "secret-key").read_text(), mode="dev"
+        ) as second,
         Realtime(server).connect() as near,
         Realtime(second).connect() as far,
     ):

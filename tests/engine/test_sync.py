@@ -68,7 +68,7 @@ def test_malformed_json_is_refused(client, environment):
     )
 
 
-def test_an_app_started_later_is_picked_up_and_each_failure_says_why(data_dir):
+def test_an_app_started_later_is_picked_up_and_each_failure_says_why(migrated_dir):
     port, cloud_port = free_port(), free_port()
     urls = [
         f"http://127.0.0.1:{port}/api/inngest",
@@ -76,7 +76,7 @@ def test_an_app_started_later_is_picked_up_and_each_failure_says_why(data_dir):
         f"http://127.0.0.1:{cloud_port}/api/inngest",
     ]
     with (
-        Server("dev", "--data-dir", data_dir, *(part for url in urls for part in ("-u", url))) as server,
+        Server("dev", "--data-dir", migrated_dir, *(part for url in urls for part in ("-u", url))) as server,
         SdkApp(server, signing_key=None, port=port) as app,
         SdkApp(server, port=cloud_port) as in_cloud_mode,
     ):
