@@ -17,9 +17,7 @@ dev: .venv/.app ## Run Stepwell; pass options as ARGS="-u http://127.0.0.1:8000/
 demo: .venv/.app ## Run Stepwell with the example shop and live traffic
 	@exec $(BIN)/stepwell demo $(ARGS)
 
-test: .venv/.dev $(SDKS) $(EXAMPLES) ## Run the tests, on a real PostgreSQL, Temporal, Chromium and Node
-	$(BIN)/python -m tests.support.chromium
-	$(BIN)/python -m tests.support.temporal
+test: fetch-chromium fetch-temporal $(SDKS) $(EXAMPLES) ## Run the tests, on a real PostgreSQL, Temporal, Chromium and Node
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev ## Check style, types and the direction of imports
@@ -37,6 +35,9 @@ bench: .venv/.bench ## Time the engine, with DBOS as the baseline in the same ru
 
 bench-%: .venv/.dev ## Time one part: pages, bulk, insights, spans, imports, temporal or temporal_bulk
 	$(BIN)/python -m bench.$* $(ARGS)
+
+fetch-%: .venv/.dev
+	$(BIN)/python -m tests.support.$*
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stepwell needs Python 3.11 or later. Name one: make PYTHON=python3.12 ...")'

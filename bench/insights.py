@@ -22,7 +22,7 @@ from insights.queries.templates import TEMPLATES
 from tests.support.directories import scratch_directory
 from tests.support.server import SIGNING_KEY, STEPWELL, Server
 
-DAY, HOUR = "> now() - interval '1 day'", "> now() - interval '1 hour'"
+DAY, HOURS = "> now() - interval '1 day'", "> now() - interval '6 hours'"
 OF_FUNCTION = "JOIN runs_function f ON f.id = function_id AND key = 'process-payment'"
 # Each: its label, the query on the views, and the query that someone who knew the tables would write.
 PAIRS = [
@@ -62,24 +62,24 @@ PAIRS = [
     ),
     (
         "Attempts by time",
-        f"SELECT function_id, sum(duration_ms) FROM step_attempts WHERE started_at {HOUR} GROUP BY 1",
+        f"SELECT function_id, sum(duration_ms) FROM step_attempts WHERE started_at {HOURS} GROUP BY 1",
         "SELECT key, sum(duration_ms) FROM runs_attempt JOIN runs_function f ON f.id = function_id"
-        f" WHERE {{own}} AND started_at {HOUR} GROUP BY 1",
+        f" WHERE {{own}} AND started_at {HOURS} GROUP BY 1",
     ),
     (
         "Runs joined to steps",
         "SELECT step_name, count(*) FROM function_runs JOIN function_steps USING (run_id)"
-        f" WHERE queued_at {HOUR} GROUP BY 1",
+        f" WHERE queued_at {HOURS} GROUP BY 1",
         "SELECT name, count(*) FROM runs_run r JOIN runs_attempt ON run_id = r.id"
-        f" WHERE r.{{own}} AND latest AND r.queued_at {HOUR} GROUP BY 1",
+        f" WHERE r.{{own}} AND latest AND r.queued_at {HOURS} GROUP BY 1",
     ),
     (
         "Events, runs and attempts",
         "SELECT data->>'user_id', max(attempt) FROM events JOIN function_runs USING (event_id)"
-        f" JOIN step_attempts USING (run_id) WHERE event_name = 'order/placed' AND created_at {HOUR} GROUP BY 1",
+        f" JOIN step_attempts USING (run_id) WHERE event_name = 'order/placed' AND created_at {HOURS} GROUP BY 1",
         "SELECT data->>'user_id', max(number) FROM events_event e JOIN runs_run r ON r.event_id = e.id"
         " JOIN runs_attempt ON run_id = r.id"
-        f" WHERE e.{{own}} AND e.name = 'order/placed' AND received_at {HOUR} GROUP BY 1",
+        f" WHERE e.{{own}} AND e.name = 'order/placed' AND received_at {HOURS} GROUP BY 1",
     ),
 ]
 LARGE_SCANS = re.compile(

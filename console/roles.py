@@ -12,6 +12,8 @@ import time
 import warnings
 from contextlib import suppress
 
+from console.collector import calm_collector
+
 _SECONDS_TO_OUTLIVE_SUPERVISOR = 10
 
 
@@ -22,7 +24,7 @@ def web(listener_fd: str) -> None:
     from console.asgi import application
 
     get_resolver().check()  # loads every view now, and not during the first request
-    _calm_collector()
+    gc.freeze()
     config = uvicorn.Config(
         application,
         loop="uvloop",
@@ -48,7 +50,7 @@ def engine() -> None:
     django.setup()
     from engine.service import serve
 
-    _calm_collector()
+    gc.freeze()
     uvloop.run(serve())
 
 
@@ -87,12 +89,6 @@ def shop(*arguments: str) -> None:
     runpy.run_module("shop", run_name="__main__")
 
 
-def _calm_collector() -> None:
-    """By default it would walk every module, and every call in flight, many times a second."""
-    gc.freeze()
-    gc.set_threshold(50_000)
-
-
 def _stop_with_supervisor() -> None:
     """Standard input is a pipe from the supervisor, which closes however that process ends."""
     os.read(sys.stdin.fileno(), 1)
@@ -102,6 +98,7 @@ def _stop_with_supervisor() -> None:
 
 
 def main(role: str, *arguments: str) -> None:
+    calm_collector()
     threading.Thread(target=_stop_with_supervisor, daemon=True).start()
     # Each call in flight holds a socket, and the usual soft limit is 256 or 1,024.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -3,7 +3,10 @@
 import os
 from unittest import mock
 
+from console.collector import calm_collector
 from tests.support.server import environment_without_settings
+
+calm_collector()
 
 _OPTIONS = {
     "STEPWELL_BROKER_URL": "memory://",

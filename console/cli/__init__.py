@@ -9,6 +9,7 @@ from console.cli.servers import demo, dev
 from console.cli.sql import sql
 from console.cli.terminal import runs, send
 from console.cli.transfer import export, import_files
+from console.collector import calm_collector
 from console.postgres import PostgresError
 
 
@@ -24,3 +25,4 @@ class _Group(click.Group):
 @click.version_option(package_name="stepwell")
 def main() -> None:
     """A self-hosted console and engine for durable functions."""
+    calm_collector()

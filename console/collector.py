@@ -1,0 +1,6 @@
+import gc
+
+
+def calm_collector() -> None:
+    """By default it would walk every module as it is imported, and every call in flight many times a second."""
+    gc.set_threshold(50_000)
