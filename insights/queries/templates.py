@@ -97,7 +97,8 @@ TEMPLATES = [
                COUNT(*) FILTER (WHERE status = 'failed') AS still_failed
         FROM function_steps
         WHERE attempts > 1
-          AND COALESCE(started_at, ended_at) > NOW() - INTERVAL '24 hours'
+          AND (started_at > NOW() - INTERVAL '24 hours'
+               OR started_at IS NULL AND ended_at > NOW() - INTERVAL '24 hours')
         GROUP BY step_name, function_id
         ORDER BY retries DESC, step_name, function_id
         LIMIT 20
