@@ -66,9 +66,8 @@ def failure_rate(failed: int, completed: int) -> float | None:
 
 def load_figures(filters: FunctionScope, *other_parameters: str) -> tuple[Window, list[Figures]]:
     """In no order. Each function also gets its `last_run_id` and `last_run_at`."""
-    newest = Run.objects.filter(function=OuterRef("id")).order_by("-queued_at")[:1]
     functions = filters.matches(*other_parameters).annotate(
-        last_run_id=Subquery(newest.values("id")), last_run_at=Subquery(newest.values("queued_at"))
+        last_run_id=of_last_run("id"), last_run_at=of_last_run("queued_at")
     )
     environment = filters.environment
     window = window_for(environment, filters.range)
@@ -95,3 +94,8 @@ def load_figures(filters: FunctionScope, *other_parameters: str) -> tuple[Window
         for function in functions
     ]
     return window, figures
+
+
+def of_last_run(column: str) -> Subquery:
+    """For annotating functions."""
+    return Subquery(Run.objects.filter(function=OuterRef("id")).order_by("-queued_at").values(column)[:1])

@@ -81,6 +81,10 @@ class AttemptRow(ExecutionRow, kw_only=True):
     follows: int | None = None
     is_bare: bool | None = None
 
+    @property
+    def has_tokens(self) -> bool:
+        return self.input_tokens is not None or self.output_tokens is not None
+
 
 class EventRow(msgspec.Struct, kw_only=True, omit_defaults=True):
     id: str

@@ -52,7 +52,7 @@ def save(runs: Sequence[RunRow] = (), attempts: Sequence[AttemptRow] = (), event
             attempt.step_key, attempt.parent_key = short_key(attempt.step_key), _short_or_none(attempt.parent_key)
         rows = _as_json({(one.run_id, one.step_key, one.number): one for one in attempts}.values())
         changed.update(run_id for (run_id,) in sql.run("save_attempts", attempts=rows))
-        using = {one.run_id for one in attempts if one.input_tokens is not None or one.output_tokens is not None}
+        using = {one.run_id for one in attempts if one.has_tokens}
         total_usage(using & changed)
     return changed
 

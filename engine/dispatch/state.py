@@ -13,7 +13,7 @@ from engine.names import NameClaim
 from engine.protocol.errors import Error
 from events import payloads
 from events.store import NewEvent, StoredEvent
-from runs.models import OPEN_STATUSES
+from runs.models import OPEN_STATUSES, STATUS_PRECEDENCE
 from runs.usage import usage_of
 
 
@@ -162,11 +162,10 @@ class RunState(Trace):
         return self.changes.ending is not None or self.status not in OPEN_STATUSES
 
     def current_status(self) -> str:
-        """With several steps open, running wins, then retrying, waiting, sleeping."""
         if self.started_at is None:
             return "queued"
         statuses = {self._status(job) for job in self.jobs.values()}
-        return next(status for status in ("running", "retrying", "waiting", "sleeping") if status in statuses)
+        return next(status for status in STATUS_PRECEDENCE if status in statuses)
 
     def _status(self, job: Job) -> str:
         if job.action == "pause":

@@ -9,11 +9,12 @@ from runs.models.heartbeats import Heartbeat
 from runs.models.imports import ImportedRun
 from runs.models.outcomes import Outcome
 from runs.models.rollups import Delta, Measure, Rollup
-from runs.models.runs import OPEN_STATUSES, Run, RunQuerySet, Status
+from runs.models.runs import OPEN_STATUSES, STATUS_PRECEDENCE, Run, RunQuerySet, Status
 from runs.models.ticks import Tick
 
 __all__ = [
     "OPEN_STATUSES",
+    "STATUS_PRECEDENCE",
     "App",
     "Attempt",
     "BulkAction",

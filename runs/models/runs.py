@@ -27,6 +27,8 @@ class Status(models.TextChoices):
 
 
 OPEN_STATUSES = (Status.QUEUED, Status.RUNNING, Status.RETRYING, Status.SLEEPING, Status.WAITING)
+# With several steps open, a run has the first of these that any of them has.
+STATUS_PRECEDENCE = (Status.RUNNING.value, Status.RETRYING.value, Status.WAITING.value, Status.SLEEPING.value)
 
 # Few runs last longer than this, and only those can reach into a range from well before it.
 _BRIEF = timedelta(minutes=1)

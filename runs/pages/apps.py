@@ -2,14 +2,15 @@ from datetime import datetime
 from typing import Any
 
 from django import forms
-from django.db.models import F, Max, OuterRef, QuerySet, Subquery
+from django.db.models import F, Max, QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
-from runs.models import App, Function, Run, Sync
+from runs.figures import of_last_run
+from runs.models import App, Function, Sync
 from runs.models.apps import SyncQuerySet
 from ui.formats import public_url
 from ui.fragments import wants_fragment
@@ -49,7 +50,7 @@ def app_page(request: ScopedRequest, app_id: int) -> HttpResponse:
         raise Http404(f"There is no app with the id {app_id} in {request.environment.name}.")
     syncs = Sync.objects.filter(app=app)
     functions = app.functions.defer("config").order_by(F("archived_at").desc(nulls_first=True), "name")
-    functions = functions.annotate(last_run_at=_last_run())
+    functions = functions.annotate(last_run_at=of_last_run("queued_at"))
     context = {
         **_history(request, syncs),
         "app": app,
@@ -60,15 +61,10 @@ def app_page(request: ScopedRequest, app_id: int) -> HttpResponse:
     return render(request, "apps/_app.html" if wants_fragment(request) else "apps/detail.html", context)
 
 
-def _last_run() -> Subquery:
-    """For annotating functions."""
-    return Subquery(Run.objects.filter(function=OuterRef("id")).order_by("-queued_at").values("queued_at")[:1])
-
-
 def _last_runs(request: ScopedRequest) -> dict[int, datetime]:
     """For each app, when its latest run was queued."""
     functions = Function.objects.filter(app__environment=request.environment).values("app")
-    return dict(functions.annotate(at=Max(_last_run())).values_list("app", "at"))
+    return dict(functions.annotate(at=Max(of_last_run("queued_at"))).values_list("app", "at"))
 
 
 def _latest_by_app(syncs: QuerySet[Sync]) -> dict[int | None, Sync]:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from runs.models import OPEN_STATUSES, Attempt, Status
+from runs.models import OPEN_STATUSES, STATUS_PRECEDENCE, Attempt, Status
 from runs.waterfall import timings
 from sources.native.reading import FINISHED, UNKNOWN_TIME
 from sources.rows import AttemptRow, RunRow
@@ -23,7 +23,6 @@ _OF_ITS_STATUS = {
     *("failed_step", "failed_step_key", "cancel_reason", "cancel_event_id"),
 }
 _MILLISECOND = timedelta(milliseconds=1)
-_TELLING_STATUSES = (Status.RUNNING, Status.RETRYING, Status.WAITING, Status.SLEEPING)  # the first wins
 
 
 @dataclass
@@ -149,7 +148,7 @@ def _implied_start(row: RunRow | AttemptRow) -> datetime | None:
 
 def _status_of_steps(attempts: Iterable[AttemptRow]) -> str | None:
     statuses = {attempt.status for attempt in attempts}
-    return next((status.value for status in _TELLING_STATUSES if status in statuses), None)
+    return next((status for status in STATUS_PRECEDENCE if status in statuses), None)
 
 
 def _blame(run: RunRow, attempts: Iterable[AttemptRow]) -> None:

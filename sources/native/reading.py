@@ -146,7 +146,7 @@ class _RunReader:
             is_bare=attempt.bare,
             **self._outcome(attempt),
         )
-        if not (self._is_copy or row.kind in Attempt.WAITS) and (row.input_tokens, row.output_tokens) == (None, None):
+        if not (self._is_copy or row.kind in Attempt.WAITS or row.has_tokens):
             metadata = row.attributes if isinstance(row.attributes, Raw) else b"null"
             usage = usage_of(row.output, json.loads(bytes(metadata)))
             row.model, row.reply_id = row.model or usage.model, row.reply_id or usage.reply_id

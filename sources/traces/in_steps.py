@@ -64,7 +64,7 @@ def add(environment_id: int, spans: Sequence[RunSpan]) -> None:
         if isinstance(step_key := span.attributes.get("inngest.step.hash"), str):
             step.parent_key = short_key(step_key)
             step_keys.add(step.parent_key)
-    using = {step.run_id for step in steps if (step.input_tokens, step.output_tokens) != (None, None)}
+    using = {step.run_id for step in steps if step.has_tokens}
     with_tokens = _lock(using | {run_id for run_id in counts if held[run_id].has_tokens})
     insert_steps(steps)
     sql.run("nest_in_step", run_ids=list(counts), step_keys=list(step_keys))

@@ -16,10 +16,10 @@ from sources.traces import assemblies, celery_tasks
 from sources.traces.assemblies import Held
 from sources.traces.spans import NO_SERVICE
 from sources.traces.sql import sql
+from ui.formats import milliseconds_between
 
 _QUIET_TRACE = timedelta(minutes=5)
 _QUIET_TASK = timedelta(days=1)  # which may lie in its queue for hours
-_MILLISECOND = timedelta(milliseconds=1)
 
 
 class _Survey(msgspec.Struct, gc=False):
@@ -120,7 +120,7 @@ def _run(held: Held, survey: _Survey, function_id: int, tries: list[AttemptRow])
         run.failed_step, run.failed_step_key = survey.name, survey.step_key
     if run.status in (Status.COMPLETED, Status.FAILED, Status.CANCELLED):
         run.ended_at = survey.ended_at
-        run.duration_ms = (run.ended_at - run.started_at) / _MILLISECOND if run.started_at else None
+        run.duration_ms = milliseconds_between(run.started_at, run.ended_at)
         run.active_ms = sum(attempt.duration_ms or 0 for attempt in tries) if tries else run.duration_ms
     return run
 

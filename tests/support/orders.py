@@ -10,7 +10,7 @@ from temporalio.exceptions import ApplicationError
 
 from access.audit import Actor
 from sources.temporal.namespaces.actions import Settings, add_namespace
-from sources.temporal.sync.now import sync_now
+from tests.support.syncing import sync_now
 
 ONCE = {"start_to_close_timeout": timedelta(seconds=10), "retry_policy": RetryPolicy(maximum_attempts=1)}
 

@@ -11,7 +11,7 @@ from runs.control import Action, Control, Fact, Refused, Replay, Rerun, Tab, Tar
 from runs.models import Function, Run, Source
 from sources.temporal.control import queues, standing
 from sources.temporal.pages.history import load_history_tab
-from sources.temporal.sync.now import hurry
+from sources.temporal.sync.hurrying import hurry
 
 _LONGEST_NAME = 1_000
 _ACTIONS = {"query": "message-circle-question-mark", "signal": "send", "terminate": "octagon-x"}

@@ -11,7 +11,7 @@ from temporalio.api.enums.v1 import ContinueAsNewInitiator
 from temporalio.api.history.v1 import History, HistoryEvent
 from temporalio.api.workflowservice.v1 import DescribeWorkflowExecutionResponse
 
-from runs.models import OPEN_STATUSES, Attempt, Source, Status
+from runs.models import OPEN_STATUSES, STATUS_PRECEDENCE, Attempt, Source, Status
 from runs.waterfall.timings import length, merge
 from sources.ids import derived_id
 from sources.problems import Unreadable
@@ -40,7 +40,6 @@ _ORIGINS = {
     ContinueAsNewInitiator.CONTINUE_AS_NEW_INITIATOR_CRON_SCHEDULE: Origin.SCHEDULED,
 }
 _DOING_OVER = (Origin.RETRY, Origin.RESET, Origin.REPLAY)  # the ledger counts these as replays
-_BY_PRECEDENCE = (Status.RUNNING, Status.RETRYING, Status.WAITING, Status.SLEEPING)
 
 
 class Workflow(NamedTuple):
@@ -229,7 +228,7 @@ class _Mapper:
         elif run.started_at is None:
             run.status = Status.QUEUED
         elif not tasks.is_pending:  # with nothing open, only a signal or an update can move it
-            run.status = next((status for status in _BY_PRECEDENCE if status in statuses), Status.WAITING)
+            run.status = next((status for status in STATUS_PRECEDENCE if status in statuses), Status.WAITING)
         wakings = [row.wake_at for row in rows] + [None if run.started_at else run.scheduled_at]
         self._mapped.wake_at = min(filter(None, wakings), default=None)
 

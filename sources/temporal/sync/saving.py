@@ -16,7 +16,7 @@ from sources.temporal.history.storing import store_workflows
 from sources.temporal.ids import run_id_of
 from sources.temporal.models import Execution, Namespace
 from sources.temporal.sql import sql
-from sources.temporal.sync.now import hurry
+from sources.temporal.sync.hurrying import hurry
 from sources.temporal.sync.reading import Reading
 
 LOST = "Temporal no longer has this workflow, so how it ended is not known."

@@ -5,7 +5,7 @@ from runs.models import Run
 from sources.temporal.ids import run_id_of
 from sources.temporal.namespaces.actions import Settings, add_namespace
 from sources.temporal.sync import follower
-from sources.temporal.sync.now import sync_now
+from tests.support.syncing import sync_now
 from tests.support.waiting import wait_for
 from tests.temporal.sync import workflows
 

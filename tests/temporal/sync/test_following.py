@@ -15,7 +15,7 @@ from sources.temporal.history import storing
 from sources.temporal.models import Execution
 from sources.temporal.namespaces.actions import Settings, add_namespace, remove_namespace
 from sources.temporal.sync import follower, listing, saving
-from sources.temporal.sync.now import hurry
+from sources.temporal.sync.hurrying import hurry
 from sources.temporal.sync.reading import read
 from tests.support.directories import scratch_directory
 from tests.support.temporal import TemporalServer

@@ -15,7 +15,7 @@ from runs.ledger import Recovery, ledger_of
 from runs.models import Attempt, Failure, Run
 from runs.search import runs_matching
 from runs.steps import load_steps
-from sources.temporal.sync.now import sync_now
+from tests.support.syncing import sync_now
 from tests.support.waiting import wait_for
 from tests.temporal.sync.workflows import Count, Crash, Echo, Everything, Flaky, Parent, Pay, Wait, broken
 
