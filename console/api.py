@@ -11,10 +11,15 @@ from ninja.renderers import BaseRenderer
 
 from access import audit_log
 from access.api import VIEWER
+from console.retention import api as retention
 from engine.syncing import api as syncs
+from engine.why import api as why
 from events.payloads import InvalidJSON
 from events.store import EventRefused
 from events.webhooks import api as webhooks
+from insights.alerts import api as alerts
+from insights.diagnoses import api as diagnoses
+from insights.metrics import api as metrics
 from insights.queries import api as queries
 from runs.api import actions, events, routes
 from runs.bulk import api as bulk
@@ -45,6 +50,11 @@ api.add_router("", audit_log.router)
 api.add_router("", queries.router)
 api.add_router("", native.router)
 api.add_router("", temporal.router)
+api.add_router("", why.router)
+api.add_router("", diagnoses.router)
+api.add_router("", alerts.router)
+api.add_router("", metrics.router)
+api.add_router("", retention.router)
 
 
 def _refuse(status: int, request: HttpRequest, error: Any) -> HttpResponse:

@@ -62,7 +62,7 @@ def worker() -> None:
 
     os.environ["CELERY_SKIP_CHECKS"] = "1"
     django.setup()
-    from console.celery import app, beat
+    from console.celery import app, beat, schedule
     from sources.temporal.sync.service import serve as sync_temporal
 
     warnings.simplefilter("ignore", SecurityWarning)  # about root and pickle; messages here are JSON
@@ -73,6 +73,7 @@ def worker() -> None:
         # It comes at each reconnection, about a setting already chosen. Celery turns it on while it starts.
         warnings.simplefilter("ignore", CPendingDeprecationWarning)
         beat.delay()
+        app.conf.beat_schedule = schedule()
         EmbeddedService(app, thread=True, scheduler_cls="celery.beat:Scheduler", max_interval=5).start()
 
     threading.Thread(target=sync_temporal, args=[threading.Event()], daemon=True).start()

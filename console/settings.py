@@ -8,7 +8,7 @@ from pathlib import Path
 import django_stubs_ext
 from psycopg.conninfo import conninfo_to_dict
 
-from console import paths, postgres
+from console import logs, paths, postgres
 from events.limits import MAX_REQUEST_BYTES
 
 django_stubs_ext.monkeypatch()
@@ -66,7 +66,10 @@ INSTALLED_APPS = [
     "sources.temporal",
     "sources.traces",
     "insights",
+    "insights.alerts",
+    "insights.metrics",
     "console",
+    "console.retention",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -104,36 +107,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_REQUEST_BYTES
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s", "datefmt": "%H:%M:%S"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {
-        "django": {"level": "ERROR"},
-        "django.security": {"level": "CRITICAL"},  # refusals, which the caller has been told about
-        "engine": {"level": "INFO"},
-        "sources": {"level": "INFO"},
-        "psycopg.pool": {"level": "ERROR"},
-    },
-}
+LOGGING = logs.LOGGING
 
 TASK_APP = "console.celery.app"
-CELERY_BROKER_URL = _option("BROKER_URL")
-if not CELERY_BROKER_URL:
-    CELERY_BROKER_URL = "pgmq://stepwell"  # only a label: the transport connects to DATABASE_URL
-    CELERY_BROKER_TRANSPORT = "console.broker:Transport"
-    CELERY_BROKER_TRANSPORT_OPTIONS = {
-        "use_notify": True,
-        "wait_time_seconds": 0,
-        "polling_interval": 0.5,
-        "visibility_timeout": 300,
-    }
-CELERY_BROKER_CONNECTION_MAX_RETRIES = None
-CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
-CELERY_TASK_ACKS_LATE = True
-CELERY_TASK_IGNORE_RESULT = True
-CELERY_WORKER_PREFETCH_MULTIPLIER = 1
-CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
+BROKER_URL = _option("BROKER_URL")

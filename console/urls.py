@@ -13,9 +13,14 @@ for _pattern in _api_urls[0]:
 urlpatterns = [
     path("health", views.health),
     path("", include("engine.rest.urls")),
+    path("", include("insights.metrics.urls")),
     path("api/", views.api_root),
     path("api/", _api_urls),
     path("env/<slug:environment>/", include("insights.urls")),
+    path("env/<slug:environment>/", include("insights.alerts.urls")),
+    path("env/<slug:environment>/", include("insights.diagnoses.urls")),
+    path("env/<slug:environment>/", include("engine.why.urls")),
+    path("env/<slug:environment>/settings/", include("console.retention.urls")),
     path("env/<slug:environment>/insights/", include("insights.workbench.urls")),
     path("env/<slug:environment>/", include("sources.files.urls")),
     path("env/<slug:environment>/", include("sources.temporal.urls")),
@@ -27,7 +32,10 @@ urlpatterns = [
     path("env/<slug:environment>/bulk/", include("runs.bulk.urls")),
     path("env/<slug:environment>/", include("runs.errors.urls")),
     path("env/<slug:environment>/", include("runs.urls")),
-    re_path(r"^(?:$|(?:functions|runs|errors|events|search|insights|bulk|apps)/)", views.to_default_environment),
+    re_path(
+        r"^(?:$|(?:functions|runs|errors|events|search|insights|alerts|bulk|apps|settings)/)",
+        views.to_default_environment,
+    ),
 ]
 
 handler400 = errors.bad_request

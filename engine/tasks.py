@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from celery import shared_task
 from django.db import transaction
 from django.db.models.functions import Now
@@ -9,7 +11,7 @@ from engine.routing import announcements
 _BUCKETS_AT_ONCE = 10_000
 
 
-@shared_task
+@shared_task(every=timedelta(minutes=10))
 def forget_full_buckets() -> None:
     # A day late, so that events still in the inbox are judged by the buckets of their own time.
     full = Bucket.objects.filter(full_at__lt=Now() - ONCE_A_DAY.interval)
@@ -18,7 +20,7 @@ def forget_full_buckets() -> None:
         forget_full_buckets.delay()
 
 
-@shared_task
+@shared_task(every=timedelta(hours=1))
 def forget_unheard_announcements() -> None:
     """The end of every run is stored as an event for as long as any wait's shape names it."""
     shapes = WaitShape.objects.filter(event_name__in=announcements.NAMES)

@@ -24,7 +24,7 @@ def work_on(action_id: str, turn: int) -> None:
         lifecycle.send_to_worker(action_id, turn + 1, seconds)
 
 
-@shared_task
+@shared_task(every=timedelta(seconds=5))
 def sweep() -> None:
     """Picks up the actions whose worker died or whose message was lost, and drops drafts that nobody confirmed."""
     unended = BulkAction.objects.filter(ended_at=None)

@@ -1,0 +1,5 @@
+from ninja import Router
+
+from access.api import VIEWER
+
+router = Router(auth=VIEWER)
