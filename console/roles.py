@@ -51,7 +51,7 @@ def engine() -> None:
     from engine.service import serve
 
     gc.freeze()
-    uvloop.run(serve())
+    uvloop.run(serve(float(os.environ["STEPWELL_STOP_TIMEOUT"])))
 
 
 def worker() -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-_SECONDS_TO_STOP = 10
+_SECONDS_TO_STOP = 5
 _SECONDS_BETWEEN_STARTS = 2
 
 log = logging.getLogger(__name__)
@@ -24,8 +24,8 @@ class Role:
 
 
 class Supervisor:
-    def __init__(self, roles: list[Role], directory: Path) -> None:
-        self._roles, self._directory = roles, directory
+    def __init__(self, roles: list[Role], directory: Path, stop_timeout: float) -> None:
+        self._roles, self._directory, self._stop_timeout = roles, directory, stop_timeout
         self._processes: dict[str, tuple[subprocess.Popen[bytes], float]] = {}
 
     def __enter__(self) -> Self:
@@ -36,12 +36,12 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         # The engine first: the calls that it is finishing may still send events.
         for names in (["engine"], list(self._processes)):
-            processes = [self._processes[name][0] for name in names]
+            processes = [self._processes[name][0] for name in names if name in self._processes]
             for process in processes:
                 process.terminate()
             for process in processes:
                 try:
-                    process.wait(_SECONDS_TO_STOP)
+                    process.wait(self._stop_timeout + _SECONDS_TO_STOP)
                 except subprocess.TimeoutExpired:
                     process.kill()
 

@@ -22,14 +22,14 @@ from engine.syncing.polling import Poller
 from runs.models import Heartbeat
 
 
-async def serve() -> None:
-    """Runs until SIGTERM."""
+async def serve(stop_timeout: float) -> None:
+    """Runs until SIGTERM, and then until its calls have ended or `stop_timeout` seconds have passed."""
     compile_expression("true")  # builds the parser now, which would otherwise stall the first run that needs it
     upkeep, addresses = DatabaseThread("upkeep"), AddressRule(settings.GATEWAY_ALLOW)
     async with open_session() as http, open_gateway_session(addresses) as gateways, asyncio.TaskGroup() as group:
         router = Router()
         dispatcher = Dispatcher(Clients(http, gateways), RetryPolicy(settings.RETRY_INTERVAL, random.random))
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, dispatcher.stop)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, dispatcher.stop, stop_timeout)
         loops = [
             router.run(),
             _listen({"stepwell_inbox": router.wake, "stepwell_jobs": dispatcher.wake}),

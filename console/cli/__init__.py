@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from console.cli.seed import seed
-from console.cli.servers import demo, dev
+from console.cli.servers import demo, dev, start
 from console.cli.sql import sql
 from console.cli.terminal import runs, send
 from console.cli.transfer import export, import_files
@@ -21,7 +21,7 @@ class _Group(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=_Group, commands=[dev, demo, export, import_files, runs, seed, send, sql])
+@click.group(cls=_Group, commands=[dev, demo, export, import_files, runs, seed, send, sql, start])
 @click.version_option(package_name="stepwell")
 def main() -> None:
     """A self-hosted console and engine for durable functions."""

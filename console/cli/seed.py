@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from console import postgres
 from console.cli.options import option
 from console.cli.progress import progress_bar
 from console.cli.signals import STOP_SIGNALS, held_stop_signals
@@ -33,6 +34,7 @@ def seed(runs: int, **target: Any) -> None:
     """Add sample history: runs of an example shop over the last 30 days."""
     for stop in STOP_SIGNALS:
         signal.signal(stop, signal.default_int_handler)
+    target["data_dir"] = target["data_dir"] or postgres.home() / "dev"  # samples never go to production unasked
     with open_environment(**target, create=True) as environment:
         from console.samples.apps import NameTaken
         from console.samples.seeding import Seeding

@@ -1,7 +1,7 @@
 """The database and environment on which a terminal command acts, with or without a running server."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,28 +13,49 @@ from console.cli.options import database_options, option, options
 if TYPE_CHECKING:
     from access.models import Environment
 
-_DEV = "dev"
+_DEV, _PRODUCTION = "dev", "production"  # each names an environment, and a default data directory
 
-target_options = options(database_options, option("--environment", default=_DEV, help="The environment's name."))
+target_options = options(
+    database_options, option("--environment", help="The environment's name, if not the one that the server opens.")
+)
+
+
+def default_data_dir() -> Path:
+    """That of `dev`, unless only that of `start` is there, or only `start` is running."""
+    dev, production = postgres.home() / _DEV, postgres.home() / _PRODUCTION
+    if production.is_dir() and (not dev.is_dir() or (postgres.database_url(production) and not postgres.database_url(dev))):
+        return production
+    return dev
+
+
+@contextmanager
+def open_database(data_dir: Path | None, database_url: str | None, create: bool = False) -> Iterator[None]:
+    """Sets Django up. With `create`, a data directory that does not exist yet is made."""
+    from console.startup import django_on
+
+    data_dir = data_dir or default_data_dir()
+    with reach_database(data_dir, database_url, create) as url, django_on(url, data_dir=str(data_dir)):
+        yield
+
+
+@contextmanager
+def reach_database(data_dir: Path, database_url: str | None, create: bool = False) -> Iterator[str]:
+    """Its URL. An embedded one that is not running is started for the length of the block."""
+    if url := database_url or postgres.database_url(data_dir):
+        yield url
+    elif create or data_dir.is_dir():
+        with postgres.EmbeddedPostgres(data_dir) as embedded:
+            yield embedded.url
+    else:
+        raise click.ClickException(f"There is no Stepwell data in {data_dir}. Give --data-dir or --database-url.")
 
 
 @contextmanager
 def open_environment(
-    data_dir: Path | None, database_url: str | None, environment: str, create: bool = False
+    data_dir: Path | None, database_url: str | None, environment: str | None, create: bool = False
 ) -> Iterator["Environment"]:
     """With `create`, a data directory that does not exist yet is made, and the environment that `dev` shows."""
-    from console.startup import django_on
-
-    data_dir = data_dir or postgres.home() / "dev"
-    with ExitStack() as stack:
-        url = database_url or postgres.database_url(data_dir)
-        if url is None:
-            if not create and not data_dir.is_dir():
-                raise click.ClickException(
-                    f"There is no Stepwell data in {data_dir}. Give --data-dir or --database-url."
-                )
-            url = stack.enter_context(postgres.EmbeddedPostgres(data_dir)).url
-        stack.enter_context(django_on(url))
+    with open_database(data_dir, database_url, create):
         from django.http import Http404
 
         from access.models import Environment
@@ -42,6 +63,8 @@ def open_environment(
         from runs.control import Refused
         from ui.filters import InvalidFilter
 
+        if environment is None:
+            environment = _PRODUCTION if Environment.objects.filter(name=_PRODUCTION).exists() else _DEV
         if create and environment == _DEV:
             Environment.objects.get_or_create(name=environment)
         found = Environment.objects.filter(name=environment).first()

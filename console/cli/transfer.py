@@ -19,7 +19,7 @@ from console.cli.output import printable
 from console.cli.progress import progress_bar
 from console.cli.run_filters import as_query, filter_options
 from console.cli.signals import STOP_SIGNALS
-from console.cli.target import open_environment, target_options
+from console.cli.target import default_data_dir, open_environment, target_options
 
 _AGAIN = "Some runs may be missing or incomplete until you import the same files again. Nothing is stored twice."
 
@@ -134,6 +134,6 @@ def _address(data_dir: Path | None) -> str:
     """Where the data's server listens, or did, or will."""
     from django.conf import settings
 
-    file = (data_dir or postgres.home() / "dev") / paths.ADDRESS_FILE
+    file = (data_dir or default_data_dir()) / paths.ADDRESS_FILE
     is_known = "STEPWELL_BASE_URL" not in os.environ and os.access(file, os.R_OK)
     return file.read_text() if is_known else str(settings.BASE_URL)

@@ -21,7 +21,6 @@ from engine.protocol.replies import Failure, size_of
 _CLAIMS_PER_ROUND = 200
 _BYTES_PER_ROUND = 64 * 2**20
 _SWEEP_SECONDS = 2
-_GRACE_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +45,9 @@ class Dispatcher:
             self._sweep_at = 0
         self._alarm.ring()
 
-    def stop(self) -> None:
-        """Make no more calls, and give the calls in flight a moment to finish."""
-        self._stop_at = min(self._stop_at, time.monotonic() + _GRACE_SECONDS)
+    def stop(self, seconds: float) -> None:
+        """Make no more calls, and give the calls in flight this long to finish."""
+        self._stop_at = min(self._stop_at, time.monotonic() + seconds)
         self._rounds.is_stopping = True
         self._alarm.ring()
 

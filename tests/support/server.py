@@ -35,10 +35,11 @@ def free_port():
 
 
 class Server:
-    def __init__(self, *arguments, port=0, program=STEPWELL, cwd=None):
+    def __init__(self, *arguments, port=0, program=STEPWELL, cwd=None, **variables):
         self._command = [program, *map(str, arguments), "--port", str(port)]
         self._cwd = cwd
-        self.data_dir = arguments[arguments.index("--data-dir") + 1]
+        self._variables = variables
+        self.data_dir = arguments[arguments.index("--data-dir") + 1] if "--data-dir" in arguments else None
 
     def __enter__(self):
         self._log = tempfile.NamedTemporaryFile("a")
@@ -46,7 +47,7 @@ class Server:
             self._command,
             stdout=self._log,
             stderr=subprocess.STDOUT,
-            env=environment_without_settings(),
+            env=environment_without_settings() | self._variables,
             cwd=self._cwd,
             start_new_session=True,
         )
@@ -57,7 +58,7 @@ class Server:
             self.process.kill()
             print(self.output, file=sys.stderr)
             raise
-        self.url = re.search(r"ready at (\S+)", self.output)[1]
+        self.url = found[1] if (found := re.search(r"ready at (\S+)", self.output)) else ""  # with no web role
         self.http = httpx.Client(base_url=self.url, timeout=30, trust_env=False)
         return self
 
