@@ -51,7 +51,9 @@ def _shared_database(data_dir: Path) -> Database | None:
 
     def check_owner() -> None:
         if postgres.database_url(data_dir) not in (url, None):
-            raise click.ClickException(f"The Stepwell that runs the database in {data_dir} restarted. Restart this too.")
+            raise click.ClickException(
+                f"The Stepwell that runs the database in {data_dir} restarted. Restart this too."
+            )
 
     if url := postgres.database_url(data_dir):
         with suppress(psycopg.OperationalError), psycopg.connect(url):
@@ -72,6 +74,8 @@ def wait_for_database(url: str) -> None:
     tries = 0
     while PGconn.ping(make_conninfo(**parts).encode()) in (Ping.NO_RESPONSE, Ping.REJECT):  # type: ignore[arg-type]
         if tries % _TRIES_BETWEEN_REPORTS == 0:
-            log.warning("Waiting for PostgreSQL at %s, port %s", parts.get("host", "localhost"), parts.get("port", 5432))
+            log.warning(
+                "Waiting for PostgreSQL at %s, port %s", parts.get("host", "localhost"), parts.get("port", 5432)
+            )
         tries += 1
         time.sleep(_SECONDS_BETWEEN_TRIES)

@@ -75,9 +75,7 @@ class Server:
         fds = (self._listener.fileno(),) if self._listener else ()
         roles = [Role(name, tuple(map(str, fds)), fds) if name == "web" else Role(name) for name in self._roles]
         directory = self._data_dir if self._data_dir.is_dir() else Path("/")
-        supervisor = self._stack.enter_context(
-            Supervisor([*roles, *more_roles], directory, self._chosen.stop_timeout)
-        )
+        supervisor = self._stack.enter_context(Supervisor([*roles, *more_roles], directory, self._chosen.stop_timeout))
         self._wait_until_ready(supervisor)
         click.echo(welcome(self._url, advice, self._data_dir, self._chosen))
         while True:

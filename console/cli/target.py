@@ -23,7 +23,9 @@ target_options = options(
 def default_data_dir() -> Path:
     """That of `dev`, unless only that of `start` is there, or only `start` is running."""
     dev, production = postgres.home() / _DEV, postgres.home() / _PRODUCTION
-    if production.is_dir() and (not dev.is_dir() or (postgres.database_url(production) and not postgres.database_url(dev))):
+    if production.is_dir() and (
+        not dev.is_dir() or (postgres.database_url(production) and not postgres.database_url(dev))
+    ):
         return production
     return dev
 
@@ -34,12 +36,12 @@ def open_database(data_dir: Path | None, database_url: str | None, create: bool 
     from console.startup import django_on
 
     data_dir = data_dir or default_data_dir()
-    with reach_database(data_dir, database_url, create) as url, django_on(url, data_dir=str(data_dir)):
+    with database_of(data_dir, database_url, create) as url, django_on(url, data_dir=str(data_dir)):
         yield
 
 
 @contextmanager
-def reach_database(data_dir: Path, database_url: str | None, create: bool = False) -> Iterator[str]:
+def database_of(data_dir: Path, database_url: str | None, create: bool = False) -> Iterator[str]:
     """Its URL. An embedded one that is not running is started for the length of the block."""
     if url := database_url or postgres.database_url(data_dir):
         yield url

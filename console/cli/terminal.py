@@ -27,7 +27,12 @@ def runs() -> None:
 @format_option
 @target_options
 def list_runs(
-    data_dir: Path | None, database_url: str | None, environment: str | None, limit: int, output_format: str, **chosen: Any
+    data_dir: Path | None,
+    database_url: str | None,
+    environment: str | None,
+    limit: int,
+    output_format: str,
+    **chosen: Any,
 ) -> None:
     """The runs that match, newest first."""
     with open_environment(data_dir, database_url, environment) as found:

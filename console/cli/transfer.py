@@ -14,7 +14,7 @@ from typing import IO, Any
 
 import click
 
-from console import paths, postgres
+from console import paths
 from console.cli.output import printable
 from console.cli.progress import progress_bar
 from console.cli.run_filters import as_query, filter_options
