@@ -72,7 +72,7 @@ def wait_for_database(url: str) -> None:
     except psycopg.ProgrammingError:
         return
     tries = 0
-    while PGconn.ping(make_conninfo(**parts).encode()) in (Ping.NO_RESPONSE, Ping.REJECT):  # type: ignore[arg-type]
+    while Ping(PGconn.ping(make_conninfo("", **parts).encode())) in (Ping.NO_RESPONSE, Ping.REJECT):
         if tries % _TRIES_BETWEEN_REPORTS == 0:
             log.warning(
                 "Waiting for PostgreSQL at %s, port %s", parts.get("host", "localhost"), parts.get("port", 5432)
