@@ -4,9 +4,10 @@ from django.http import HttpRequest
 from ninja.errors import HttpError
 from ninja.security import HttpBearer
 
+from access.audit import JSON_API
 from access.keys import Grant, keyring
 from access.models import Key, Role
-from access.rules import bearer_token
+from access.rules import admit, bearer_token
 
 
 class ApiToken(HttpBearer):
@@ -25,9 +26,10 @@ class ApiToken(HttpBearer):
             raise HttpError(401, "The API token is missing or wrong. Send it as `Authorization: Bearer <token>`.")
         if grant.role < self.role:
             raise HttpError(403, f"This call needs the {self.role.label.lower()} role.")
-        request.environment = grant.environment  # type: ignore[attr-defined]
+        admit(request, grant.environment, grant.role, f"Token {grant.name}" if grant.name else JSON_API)
         return grant
 
 
 VIEWER = ApiToken(Role.VIEWER)
 OPERATOR = ApiToken(Role.OPERATOR)
+ADMIN = ApiToken(Role.ADMIN)

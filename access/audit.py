@@ -1,5 +1,6 @@
 """Who did what, and why. An entry is written in the transaction of the change that it records."""
 
+import getpass
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ LONGEST_REASON = 1_000
 
 @dataclass(frozen=True)
 class Actor:
-    """Someone who acts in an environment. Without a login, the name says only which way they came."""
+    """A user or a token, acting in an environment. Without a login, the name says only which way they came."""
 
     environment: Environment
     name: str
@@ -27,3 +28,7 @@ class Actor:
             summary=summary,
             links=[[page, str(subject)] for page, subject in links],
         )
+
+
+def terminal_user() -> str:
+    return f"Command line ({getpass.getuser()})"

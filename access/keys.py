@@ -19,6 +19,7 @@ KEYRING_SECONDS = 2
 class Grant:
     environment: Environment
     role: int
+    name: str = ""
 
 
 class Keyring:
@@ -26,7 +27,7 @@ class Keyring:
 
     def __init__(self) -> None:
         keys = list(Key.objects.select_related("environment").order_by("created_at"))
-        self._grants = {key.digest: Grant(key.environment, key.role) for key in keys}
+        self._grants = {key.digest: Grant(key.environment, key.role, key.name) for key in keys}
         self._signing_keys = {key.environment_id: decrypt(key.encrypted) for key in keys if key.encrypted}
         self._without_key: dict[str, Grant] = {}
         if settings.DEV_MODE:

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.db import models
 from django.db.models.functions import Now
 
@@ -19,6 +20,24 @@ class Environment(models.Model):
     seeded_at = models.DateTimeField(null=True)  # when sample history was last added
 
 
+class Membership(models.Model):
+    """A user's role in one environment. An owner (Django's superuser) needs none, being admin of all."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="memberships", db_index=False)
+    environment = models.ForeignKey(Environment, models.CASCADE, related_name="memberships")
+    role = models.SmallIntegerField(choices=Role)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "environment"], name="one_role_per_environment")]
+
+
+class SetupLink(models.Model):
+    """Lets whoever can read the server's output make the first user."""
+
+    digest = models.TextField(primary_key=True)
+    expires_at = models.DateTimeField()
+
+
 class Key(models.Model):
     class Kind(models.TextChoices):
         EVENT = "event", "event key"
@@ -27,10 +46,13 @@ class Key(models.Model):
 
     environment = models.ForeignKey(Environment, models.CASCADE, related_name="keys")
     kind = models.TextField(choices=Kind)
+    name = models.TextField(default="")
     digest = models.TextField(unique=True)
     # Only a signing key must be read back; the others are only ever compared.
     encrypted = models.TextField(null=True)
     role = models.SmallIntegerField(choices=Role, default=Role.OPERATOR)
+    # Of an environment's signing keys, the one chosen last signs. All are accepted.
+    chosen_at = models.DateTimeField(null=True)
     from_options = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -38,7 +60,10 @@ class Key(models.Model):
 class AuditEntry(models.Model):
     id = IdField(primary_key=True, default=new_id)
     created_at = models.DateTimeField(db_default=Now())
-    environment = models.ForeignKey(Environment, models.PROTECT, related_name="audit_entries", db_index=False)
+    # None for what concerns the whole installation, such as a new user.
+    environment = models.ForeignKey(
+        Environment, models.PROTECT, null=True, related_name="audit_entries", db_index=False
+    )
     actor = models.TextField()
     verb = models.TextField()
     summary = models.TextField()

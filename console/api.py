@@ -19,7 +19,6 @@ from events.store import EventRefused
 from events.webhooks import api as webhooks
 from insights.alerts import api as alerts
 from insights.diagnoses import api as diagnoses
-from insights.metrics import api as metrics
 from insights.queries import api as queries
 from runs.api import actions, events, routes
 from runs.bulk import api as bulk
@@ -53,7 +52,6 @@ api.add_router("", temporal.router)
 api.add_router("", why.router)
 api.add_router("", diagnoses.router)
 api.add_router("", alerts.router)
-api.add_router("", metrics.router)
 api.add_router("", retention.router)
 
 

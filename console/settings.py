@@ -53,8 +53,11 @@ DATABASES = {
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
     "django.contrib.humanize",
     "django.contrib.postgres",
+    "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_ace",
     "django_htmx",
@@ -77,7 +80,9 @@ MIDDLEWARE = [
     "console.middleware.GuardMiddleware",
     "django.middleware.common.CommonMiddleware",
     "access.rules.ClosedByDefaultMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "ui.time_zones.TimeZoneMiddleware",
 ]
@@ -88,7 +93,11 @@ TEMPLATES = [
         "DIRS": [paths.TEMPLATES],
         "OPTIONS": {
             "builtins": ["ui.templatetags.stepwell", "django.contrib.humanize.templatetags.humanize"],
-            "context_processors": ["django.template.context_processors.request", "console.views.frame"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "access.frame.reader",
+                "console.views.frame",
+            ],
         },
     }
 ]
@@ -99,6 +108,7 @@ SERVESTATIC_USE_FINDERS = True
 # No absolute URL is ever built from the Host header, and `dev` checks it for every route in `console.asgi`.
 ALLOWED_HOSTS = ["*"]
 # Cookies are shared across ports, and the developer's own app may be a Django one.
+SESSION_COOKIE_NAME = "stepwell_session"
 CSRF_COOKIE_NAME = "stepwell_csrf"
 CSRF_COOKIE_HTTPONLY = True
 CSRF_FAILURE_VIEW = "console.errors.stale_form"
@@ -111,3 +121,6 @@ LOGGING = logs.LOGGING
 
 TASK_APP = "console.celery.app"
 BROKER_URL = _option("BROKER_URL")
+
+# Where Datadog's metrics go instead of the chosen site. Only whoever runs Stepwell can set it: it is sent the keys.
+DATADOG_URL = _option("DATADOG_URL")

@@ -19,3 +19,4 @@ with mock.patch.dict(os.environ, environment_without_settings() | _OPTIONS, clea
     from console.settings import *  # noqa: F403
 
 SERVESTATIC_AUTOREFRESH = True  # or every test client would first read all the static files
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # the real one is slow on purpose

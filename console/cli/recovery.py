@@ -1,6 +1,5 @@
 """`stepwell runs replay` and `stepwell runs cancel`: one run, several, or all that match the filters."""
 
-import getpass
 import signal
 import sys
 from contextlib import nullcontext
@@ -60,7 +59,7 @@ def _act(verb: str, run_ids: tuple[str, ...], dry_run: bool, yes: bool, **given:
     choices = {name: given.pop(name) for name in _START if name in given}
     single = {name: given.pop(name) for name in _SINGLE if name in given}
     with open_environment(**target) as environment:
-        from access.audit import Actor
+        from access.audit import Actor, terminal_user
         from runs.bulk import lifecycle
         from runs.bulk.forms import StartForm
         from runs.bulk.scope import runs_by_filter, runs_by_id
@@ -70,7 +69,7 @@ def _act(verb: str, run_ids: tuple[str, ...], dry_run: bool, yes: bool, **given:
         form.check()
         if run_ids and query:
             raise click.UsageError("Give either run ids or filters, not both.")
-        actor = Actor(environment, f"Command line ({getpass.getuser()})", form.cleaned_data["reason"])
+        actor = Actor(environment, terminal_user(), form.cleaned_data["reason"])
         if len(run_ids) == 1:
             (run_id,) = run_ids
             with rehearsal() if dry_run else nullcontext():
@@ -86,7 +85,7 @@ def _act(verb: str, run_ids: tuple[str, ...], dry_run: bool, yes: bool, **given:
             if dry_run or not action.left or not (yes or not sys.stdin.isatty() or click.confirm("Go ahead?")):
                 click.echo("Nothing was changed.")
                 return
-            action = form.start(environment, actor.name, action, by_worker=False)
+            action = form.start(actor, action, by_worker=False)
         finally:
             lifecycle.forget(environment.bulk_actions.filter(id=action.id))
         _see_through(actor, action)

@@ -1,6 +1,5 @@
 """`stepwell import` and `stepwell export`."""
 
-import getpass
 import gzip
 import os
 import shutil
@@ -35,11 +34,11 @@ def import_files(files: tuple[str, ...], **target: Any) -> None:
     The format is recognised from the content. A FILE of - is standard input.
     """
     with _stoppable(_AGAIN), open_environment(**target, create=True) as environment, _database_errors(_AGAIN):
-        from access.audit import Actor
+        from access.audit import Actor, terminal_user
         from sources.files import importing
         from ui.formats import counted
 
-        actor = Actor(environment, f"Command line ({getpass.getuser()})")
+        actor = Actor(environment, terminal_user())
         with progress_bar("Reading") as show:
             imported = importing.import_files(
                 actor, _opened(files), progress=lambda doing, share: show(description=printable(doing), completed=share)

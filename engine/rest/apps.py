@@ -6,7 +6,6 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET, require_POST
 from msgspec import Raw
 
-from access.audit import REST_API, Actor
 from access.rules import ScopedRequest, public, requires_signing_key
 from engine.invocations import invocation
 from engine.protocol.ids import as_uuid
@@ -61,7 +60,7 @@ def invoke(request: ScopedRequest, slug: str) -> HttpResponse:
         event = invocation(request.environment.id, function.id, slug, data, Event.Origin.REST_API, extras)
         with transaction.atomic():
             (event_id,) = send_events([event])
-            record_invocation(Actor(request.environment, REST_API), function, event_id)
+            record_invocation(request.actor(), function, event_id)
     except EventRefused as refusal:
         return json_error(refusal.status, str(refusal))
     return json_response({"id": event_id, "status": 200})

@@ -12,7 +12,6 @@ from django.http import Http404, HttpResponse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 from msgspec import Raw
 
-from access.audit import REST_API, Actor
 from access.rules import ScopedRequest, requires_signing_key
 from engine import metadata
 from engine.catalog import CatalogCache
@@ -55,7 +54,7 @@ def one_run(request: ScopedRequest, run_id: str) -> HttpResponse:
     if request.method == "GET":
         return respond(run_shape(run.get()))
     with suppress(Refused):  # it has already ended
-        cancel_run(Actor(request.environment, REST_API), run_id, "Cancelled through the REST API.")
+        cancel_run(request.actor(), run_id, "Cancelled through the REST API.")
     return HttpResponse()
 
 

@@ -8,7 +8,6 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_GET, require_POST
 
-from access.audit import CONSOLE, Actor
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from insights.charts.choices import Choice, Columns
@@ -125,7 +124,7 @@ def draft_bulk(request: ScopedRequest, entry_id: str) -> HttpResponse:
         runs = runs_by_id(environment, run_ids_in(result))
     except Refused as refusal:
         raise InvalidFilter([("result", str(refusal))]) from None
-    action = lifecycle.draft(Actor(environment, CONSOLE), read_verb(request.POST), runs)
+    action = lifecycle.draft(request.actor(), read_verb(request.POST), runs)
     action.sql = entry.sql
     action.save(update_fields=["sql"])
     return redirect("bulk", environment.name, action.id)

@@ -9,7 +9,6 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 from django_htmx.http import reswap, retarget
 
-from access.audit import CONSOLE, Actor
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from insights.charts.choices import Choice
@@ -122,4 +121,4 @@ def _delete(request: ScopedRequest, query: SavedQuery) -> HttpResponse:
 
 
 def _record(request: ScopedRequest, verb: str, name: str, links: list[tuple[str, object]]) -> None:
-    Actor(request.environment, CONSOLE).record(f"{verb.lower()} query", f'{verb} the query "{name}"', links)
+    request.actor().record(f"{verb.lower()} query", f'{verb} the query "{name}"', links)

@@ -10,7 +10,7 @@ from ninja import Router
 from ninja.errors import HttpError
 
 from access.api import OPERATOR
-from access.audit import JSON_API, LONGEST_REASON, Actor
+from access.audit import LONGEST_REASON, Actor
 from access.rules import ScopedRequest
 from events import payloads
 from events.models import Event
@@ -82,7 +82,7 @@ def cancel(request: ScopedRequest, run_id: str) -> object:
 )
 def invoke(request: ScopedRequest, function_id: str, app: str = "") -> object:
     """The body is the payload. A source's own settings, such as `workflow_id` and `task_queue`, go in the query."""
-    function, actor = named_function(request.environment, function_id, app), Actor(request.environment, JSON_API)
+    function, actor = named_function(request.environment, function_id, app), request.actor()
     payload, settings = payloads.to_text(request.body), request.GET.dict()
     return {"event_id": audited.invoke_function(actor, function, payload, Event.Origin.JSON_API, settings=settings)}
 
@@ -110,4 +110,4 @@ def resume(request: ScopedRequest, function_id: str, app: str = "") -> object:
 def read_body(request: ScopedRequest, shape: type[Body]) -> tuple[Body, Actor]:
     is_empty = not request.body.strip() or (request.content_type == "multipart/form-data" and not request.POST)
     body = shape() if is_empty else payloads.decode(payloads.to_text(request.body), shape)
-    return body, Actor(request.environment, JSON_API, payloads.storable(body.reason).strip())
+    return body, request.actor(payloads.storable(body.reason).strip())

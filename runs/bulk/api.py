@@ -7,7 +7,6 @@ from ninja import Field, Router, Schema
 from pydantic import ConfigDict, StrictBool, StrictInt, StrictStr
 
 from access.api import OPERATOR, VIEWER
-from access.audit import JSON_API, Actor
 from access.rules import ScopedRequest
 from events.payloads import storable
 from runs.api.parameters import LIMIT
@@ -96,9 +95,8 @@ def create(request: ScopedRequest, body: BulkIn) -> object:
         query.setlist(storable(name), [storable(one) for one in values])
     runs = runs_by_filter(environment, query) if body.run_ids is None else runs_by_id(environment, body.run_ids)
     with transaction.atomic():
-        actor = Actor(environment, JSON_API)
-        action = lifecycle.draft(actor, body.action, runs, query.urlencode(), body.from_failed_step)
-        action = form.keep_on(action) if body.dry_run else form.start(environment, JSON_API, action)
+        action = lifecycle.draft(request.actor(), body.action, runs, query.urlencode(), body.from_failed_step)
+        action = form.keep_on(action) if body.dry_run else form.start(request.actor(), action)
     return describe(Report(action))
 
 
@@ -123,13 +121,13 @@ def results(request: ScopedRequest, action_id: str, result: str = "", cursor: st
 def start(request: ScopedRequest, action_id: str, body: StartIn | None = None) -> object:
     action = get_action(request.environment, action_id)
     form = StartForm(choices_of(action) | (body.model_dump(exclude_unset=True) if body else {}))
-    return describe(Report(form.start(request.environment, JSON_API, action)))
+    return describe(Report(form.start(request.actor(), action)))
 
 
 @router.post("bulk/{action_id}/stop", response=BulkDetailOut, auth=OPERATOR)
 def stop(request: ScopedRequest, action_id: str) -> object:
     action = get_action(request.environment, action_id)
-    return describe(Report(lifecycle.stop(Actor(request.environment, JSON_API), action.id)))
+    return describe(Report(lifecycle.stop(request.actor(), action.id)))
 
 
 def describe(report: Report) -> dict[str, object]:

@@ -1,11 +1,11 @@
 """The choices made on starting a bulk action, checked once for the page, the JSON API and the command line."""
 
+from dataclasses import replace
 from typing import Any
 
 from django import forms
 
 from access.audit import LONGEST_REASON, Actor
-from access.models import Environment
 from events.payloads import storable
 from runs.bulk.lifecycle import Pace, start
 from runs.models import BulkAction
@@ -35,12 +35,11 @@ class StartForm(forms.Form):
         draft.save(update_fields=list(self.cleaned_data))
         return draft
 
-    def start(self, environment: Environment, who: str, action: BulkAction, by_worker: bool = True) -> BulkAction:
+    def start(self, actor: Actor, action: BulkAction, by_worker: bool = True) -> BulkAction:
         self.check()
         chosen = self.cleaned_data
-        actor = Actor(environment, who, chosen["reason"])
         pace = Pace(chosen["canary"], chosen["rate"], chosen["brake"])
-        return start(actor, action.id, pace, chosen["from_failed_step"], by_worker)
+        return start(replace(actor, reason=chosen["reason"]), action.id, pace, chosen["from_failed_step"], by_worker)
 
 
 def choices_of(action: BulkAction) -> dict[str, Any]:

@@ -3,7 +3,6 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_POST
 from django.views.decorators.vary import vary_on_headers
 
-from access.audit import CONSOLE, Actor
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from runs.bulk import lifecycle
@@ -43,7 +42,7 @@ def draft(request: ScopedRequest) -> HttpResponse:
     else:
         query = request.POST.get("query", "")
         runs = runs_by_filter(environment, QueryDict(query))
-    return redirect("bulk", environment.name, lifecycle.draft(Actor(environment, CONSOLE), verb, runs, query).id)
+    return redirect("bulk", environment.name, lifecycle.draft(request.actor(), verb, runs, query).id)
 
 
 @requires_role(Role.VIEWER)
@@ -71,7 +70,7 @@ def start(request: ScopedRequest, action_id: str) -> HttpResponse:
     if action.state == BulkAction.State.DRAFT:
         try:
             if form.is_valid():
-                form.start(request.environment, CONSOLE, action)
+                form.start(request.actor(), action)
         except Refused as refusal:
             form.add_error(None, str(refusal))
         if form.errors:
@@ -84,7 +83,7 @@ def start(request: ScopedRequest, action_id: str) -> HttpResponse:
 def stop(request: ScopedRequest, action_id: str) -> HttpResponse:
     action = get_action(request.environment, action_id)
     if action.is_running:
-        lifecycle.stop(Actor(request.environment, CONSOLE), action.id)
+        lifecycle.stop(request.actor(), action.id)
     return redirect("bulk", request.environment.name, action.id)
 
 

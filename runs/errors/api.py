@@ -4,7 +4,7 @@ from ninja import Field, Router, Schema
 from pydantic import ConfigDict
 
 from access.api import OPERATOR, VIEWER
-from access.audit import JSON_API, Actor
+from access.audit import Actor
 from access.rules import ScopedRequest
 from events.payloads import storable
 from runs.api.parameters import LIMIT, describe_filters
@@ -128,4 +128,4 @@ def undismiss_one(request: ScopedRequest, run_id: str) -> object:
 
 
 def _actor(request: ScopedRequest, note: str = "") -> Actor:
-    return Actor(request.environment, JSON_API, storable(note).strip())
+    return request.actor(storable(note).strip())

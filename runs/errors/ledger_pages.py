@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_GET, require_http_methods
 
-from access.audit import CONSOLE, LONGEST_REASON, Actor
+from access.audit import LONGEST_REASON
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from events.payloads import storable
@@ -59,7 +59,7 @@ def dismiss_page(request: ScopedRequest, run_id: str = "", undo: bool = False) -
     problem, status = "", 200
     if request.method == "POST":
         try:
-            (undo_dismissal if undo else dismiss)(Actor(environment, CONSOLE, note), scope)
+            (undo_dismissal if undo else dismiss)(request.actor(note), scope)
             return redirect(back)
         except InvalidFilter as error:
             problem, status = error.problems[0][1], 400

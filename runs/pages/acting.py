@@ -4,14 +4,14 @@ from datetime import datetime
 
 from django import forms
 
-from access.audit import CONSOLE, LONGEST_REASON, Actor
+from access.audit import LONGEST_REASON, Actor
 from access.rules import ScopedRequest
 from db.fields import ID_PATTERN, new_id
 
 
 def actor_of(request: ScopedRequest) -> Actor:
     reason = forms.CharField(required=False, max_length=LONGEST_REASON).clean(request.POST.get("reason"))
-    return Actor(request.environment, CONSOLE, reason)
+    return request.actor(reason)
 
 
 def request_id_of(request: ScopedRequest, field: str = "request_id") -> str:

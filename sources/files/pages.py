@@ -6,7 +6,6 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods
 from django_htmx.http import HttpResponseClientRedirect
 
-from access.audit import CONSOLE, Actor
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from sources.files.importing import Imported, import_files, path_to_runs
@@ -21,7 +20,7 @@ def import_page(request: ScopedRequest) -> HttpResponse:
     imported = Imported()
     if request.method == "POST":
         files = [(upload.name or "", upload.file) for upload in request.FILES.getlist("files") if upload.file]
-        imported = import_files(Actor(request.environment, CONSOLE), files, MOST_UPLOAD_BYTES)
+        imported = import_files(request.actor(), files, MOST_UPLOAD_BYTES)
         if not files:
             imported.problems.append("Choose at least one file.")
         if not imported.problems:

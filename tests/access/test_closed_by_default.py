@@ -4,7 +4,7 @@ import pytest
 from django.http import HttpResponse
 from django.urls import URLResolver, get_resolver, path
 
-from access.api import OPERATOR
+from access.api import ADMIN, OPERATOR
 from access.keys import add_key, keyring, use_option_keys
 from access.models import Environment, Key, Role
 from console.api import api
@@ -60,7 +60,7 @@ def test_every_api_call_that_changes_something_needs_an_operator():
         if operation.methods != ["GET"] and path != "insights"  # a POST only because SQL is long
     ]
     assert operations
-    assert all(operation.auth_callbacks == [OPERATOR] for operation in operations)
+    assert all(operation.auth_callbacks in ([OPERATOR], [ADMIN]) for operation in operations)
 
 
 def test_a_token_names_its_environment_and_role(client, engine, closed):

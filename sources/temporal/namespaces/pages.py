@@ -4,7 +4,6 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
-from access.audit import CONSOLE, Actor
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from sources.temporal.models import Namespace
@@ -46,7 +45,7 @@ def edit(request: ScopedRequest, namespace_id: int | None = None) -> HttpRespons
     if not form.is_valid():
         context = {"form": form, "namespace": namespace}
         return render(request, "namespaces/edit.html", context, status=400 if form.errors else 200)
-    actor = Actor(request.environment, CONSOLE)
+    actor = request.actor()
     if namespace_id is None:
         namespace = add_namespace(actor, form.settings)
     else:
@@ -57,7 +56,7 @@ def edit(request: ScopedRequest, namespace_id: int | None = None) -> HttpRespons
 @requires_role(Role.ADMIN)
 @require_POST
 def remove(request: ScopedRequest, namespace_id: int) -> HttpResponse:
-    remove_namespace(Actor(request.environment, CONSOLE), _get(request, namespace_id))
+    remove_namespace(request.actor(), _get(request, namespace_id))
     return redirect("apps", request.environment.name)
 
 

@@ -1,5 +1,0 @@
-from ninja import Router
-
-from access.api import VIEWER
-
-router = Router(auth=VIEWER)
