@@ -41,3 +41,13 @@ class Rollup(_Counted):
     pk = models.CompositePrimaryKey("environment", "measure", "minutes", "start", "owner", "name")
     minutes = models.IntegerField()
     histogram = models.BinaryField(null=True)  # see `runs.rollups.histograms`
+
+
+class Total(models.Model):
+    """A function's compacted deltas of all time: its runs that ended with one status, or its steps."""
+
+    pk = models.CompositePrimaryKey("environment", "owner", "name")
+    total = models.BigIntegerField()
+    environment = models.ForeignKey(Environment, related_name="+", **UNCHECKED)
+    owner = models.IntegerField()
+    name = IdField()  # the status, or "steps"

@@ -31,6 +31,13 @@ def record_backlog(environment: Environment, samples: Iterable[tuple[datetime, M
     sql.run("save_backlog", environment=environment.id, samples=as_json(rows), **tier_parameters())
 
 
+def backlog_in_minute(environment: Environment, start: datetime) -> dict[int, int] | None:
+    """The peak of each function that had a backlog. None if that minute was never sampled."""
+    stored = Rollup.objects.filter(environment=environment, measure=Measure.BACKLOG, minutes=1, start=start)
+    peaks = list(stored.values_list("name", "owner", "total"))
+    return {owner: size for scope, owner, size in peaks if scope == _FUNCTION} if peaks else None
+
+
 def backlog_peaks(
     environment: Environment, window: Window, apps: Collection[int] | None, functions: Collection[int] | None
 ) -> list[int | None]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from django.utils import timezone
@@ -32,6 +32,16 @@ def window_for(environment: Environment, span: TimeRange) -> Window:
     return Window.around(since, span.until, now, finest_width(since, now))
 
 
+def totals_of_all_time(environment: Environment) -> dict[tuple[int, str], int]:
+    """By function and `runs.models.Total.name`. It costs the same however long the history is."""
+    return {(owner, name): total for owner, name, total in sql.run("read_totals", environment=environment.id)}
+
+
+def fingerprints(environment: Environment, since: datetime, until: datetime) -> dict[datetime, int]:
+    """For each recent minute, a number that changes whenever its ended runs, its steps or its backlog do."""
+    return dict(sql.run("fingerprint_minutes", environment=environment.id, since=since, until=until))
+
+
 @dataclass(frozen=True)
 class Tally:
     """One measure in one window, for these owners and names or for all. Keys with nothing to count are left out."""
@@ -57,6 +67,11 @@ class Tally:
         """Each key's total, with the percentiles of those that have a duration."""
         rows = self._read(by, in_periods=False, with_durations=True)
         return {key: (total, found) for key, _, total, histogram in rows if (found := percentiles(histogram))}
+
+    def histograms(self, by: By) -> dict[Any, tuple[int, bytes]]:
+        """Each key's total and durations, for a caller that joins several keys before it takes percentiles."""
+        rows = self._read(by, in_periods=False, with_durations=True)
+        return {key: (total, histogram or b"") for key, _, total, histogram in rows if total}
 
     def duration_series(self) -> tuple[Percentiles | None, list[Percentiles | None]]:
         """For the whole window, and for each period."""

@@ -1,7 +1,12 @@
 -- Deletes a stretch of deltas, and gives each rollup that they change as it now should be, its histogram untidied.
--- The caller holds the compaction lock. Reads both primary keys.
+-- Adds them to the totals of all time as well. The caller holds the compaction lock. Reads the primary keys.
 WITH taken AS (
     DELETE FROM runs_delta WHERE id BETWEEN %(first)s AND %(last)s RETURNING *
+), totalled AS (
+    INSERT INTO runs_total (environment_id, owner, name, total)
+    SELECT environment_id, owner, CASE measure WHEN 'ended' THEN name ELSE measure END, sum(total)
+    FROM taken WHERE measure IN ('ended', 'steps') GROUP BY 1, 2, 3 HAVING sum(total) <> 0
+    ON CONFLICT (environment_id, owner, name) DO UPDATE SET total = runs_total.total + excluded.total
 ), change AS (
     SELECT environment_id, measure, minutes, date_bin(minutes * interval '1 minute', start, '0001-01-01 00:00+00') AS start,
            owner, name, sum(total)::bigint AS total, string_agg(int2send(bin) || int4send(total::int), '') AS histogram
