@@ -1,0 +1,1 @@
+"""Figures for other monitoring systems: pushed to Datadog, and scraped by Prometheus."""

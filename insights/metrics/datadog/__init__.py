@@ -1,0 +1,1 @@
+"""Sends each finished minute to Datadog."""
