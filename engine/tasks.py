@@ -7,8 +7,14 @@ from django.db.models.functions import Now
 from engine.flow.rates import ONCE_A_DAY
 from engine.models import Bucket, Router, Wait, WaitShape
 from engine.routing import announcements
+from engine.syncing.watching import probe_due_apps
 
 _BUCKETS_AT_ONCE = 10_000
+
+
+@shared_task(every=timedelta(seconds=5))
+def probe_apps() -> None:
+    probe_due_apps()
 
 
 @shared_task(every=timedelta(minutes=10))

@@ -14,7 +14,6 @@ from insights.charts.plots import plot
 from insights.charts.shapes import Chart, format_value
 from runs.filters import FunctionScope
 from runs.lookups import get_function
-from runs.models import Sync
 from runs.pages.scope import scope_choices
 from ui.lists import DEFAULT_LAST, render_list
 
@@ -31,7 +30,7 @@ def dashboard(request: ScopedRequest, function_id: int | None = None) -> HttpRes
         filters.fix_function(function)
 
     def load() -> dict[str, Any]:
-        context: dict[str, Any] = {"failing_syncs": Sync.objects.filter(environment=environment).failing()}
+        context: dict[str, Any] = {}
         if functions := list(filters.matches()):
             board = Dashboard(filters, functions, function)
             charts: dict[str, Chart] = {name: getattr(board, name)() for name in board.CHARTS}

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 
-_ZONE = re.compile(r"\s*(?:CRON_)?TZ=(\S*)")
+_ZONE = re.compile(r"^\s*(?:CRON_)?TZ=(\S*)")
 _RANGES = ("0-59", "0-23", "1-31", "1-12", "0-6")
 
 
@@ -28,7 +28,7 @@ def in_words(cron: str) -> str:
     if schedule is None:
         return "Never"
     words = schedule.explain()
-    return words if cron.split()[-4:] == ["*"] * 4 else f"{words}, {zone[1] if (zone := _ZONE.match(cron)) else 'UTC'}"
+    return words if cron.split()[-4:] == ["*"] * 4 else f"{words}, {zone_of(cron)}"
 
 
 def next_tick(cron: str, moment: datetime) -> datetime | None:
@@ -38,13 +38,31 @@ def next_tick(cron: str, moment: datetime) -> datetime | None:
         return None
 
 
-def _read(cron: str, moment: datetime) -> CronSim | None:
-    zone, fields = ZoneInfo("UTC"), cron.replace("?", "*").split()
+def zone_of(cron: str) -> ZoneInfo:
     try:
-        if prefix := _ZONE.match(cron):
-            zone, fields = ZoneInfo(prefix[1]), fields[1:]
+        return ZoneInfo(prefix[1] if (prefix := _ZONE.match(cron)) else "UTC")
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise ValueError(f"the cron schedule `{cron}` names an unknown time zone") from None
+
+
+def clock_change(cron: str, tick: datetime) -> str | None:
+    """How daylight saving moves this tick, as a clause."""
+    zone, plain = zone_of(cron), _ZONE.sub("", cron)
+    local, is_hourly = tick.astimezone(zone), plain.split()[1] in ("*", "*/1", "?")
+    if local.replace(fold=0).utcoffset() != local.replace(fold=1).utcoffset():
+        fires = "it fires both times" if is_hourly else "it fires only the first time"
+        return f"the clocks go back, so {local:%H:%M} comes twice and {fires}"
+    # Read as UTC, the wall clock has the times that the zone skips.
+    before, after = (moment.astimezone(zone).replace(tzinfo=UTC) for moment in (tick - timedelta(seconds=1), tick))
+    if after - before > timedelta(seconds=1) and not is_hourly:
+        meant = next_tick(plain, before)
+        if meant and meant < after:
+            return f"the clocks go forward past {meant:%H:%M}, so it is moved to {local:%H:%M}"
+    return None
+
+
+def _read(cron: str, moment: datetime) -> CronSim | None:
+    zone, fields = zone_of(cron), _ZONE.sub("", cron).replace("?", "*").split()
     if len(fields) != len(_RANGES):
         raise ValueError(f"the cron schedule `{cron}` needs five fields: minute, hour, day, month and weekday")
     minute, hour, day, month, weekday = map(_for_cronsim, fields, _RANGES)

@@ -1,6 +1,7 @@
 """Asks an app for its functions over HTTP, and says in plain words why that failed."""
 
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -48,7 +49,8 @@ async def ask(http: aiohttp.ClientSession, url: str, request_id: str, signing_ke
             # An app in cloud mode would answer the PUT by registering this machine's URL with its cloud account.
             async with http.get(url, timeout=_TIMEOUT, allow_redirects=False) as response:
                 if response.status == 401:
-                    return Failed(f"The app at {public_url(url)} wants signed requests. {_advice(None)}")
+                    problem = f"The app at {public_url(url)} wants signed requests."
+                    return Failed(f"{problem} Start it with {advice(None)}.")
         return await _put(http, url, request_id, signing_key, in_band=signing_key is not None)
     except (aiohttp.InvalidURL, UnicodeError):
         return Failed(f"{public_url(url)} is not an address that can be called.")
@@ -75,14 +77,14 @@ async def _put(http: aiohttp.ClientSession, url: str, request_id: str, signing_k
                 "Check the app's clock, and that no proxy changes its answers."
             )
         return InBand(_registration(answer))
-    if not any(name.lower().startswith("x-inngest-") for name in response.headers) and not _message(answer):
+    if not is_from_sdk(response.headers) and not _message(answer):
         # The Elixir SDK answers so too, after it has registered.
         return OutOfBand(
             f"{address} answered HTTP {status}, but not as an Inngest SDK does. "
             "Give the whole serve URL, which usually ends in /api/inngest."
         )
     said = f"answered HTTP {status} ({_message(answer) or excerpt(answer)})" if status >= 300 else "answered"
-    return OutOfBand(f"The app at {address} {said} but did not register here. {_advice(signing_key)}")
+    return OutOfBand(f"The app at {address} {said} but did not register here. Start it with {advice(signing_key)}.")
 
 
 def _registration(answer: bytes) -> bytes:
@@ -95,10 +97,15 @@ def _registration(answer: bytes) -> bytes:
     return msgspec.json.encode({"appName": sent.get("app_id"), "sdk": sdk, **sent})
 
 
-def _advice(signing_key: str | None) -> str:
+def is_from_sdk(headers: Mapping[str, str]) -> bool:
+    return any(name.lower().startswith("x-inngest-") for name in headers)
+
+
+def advice(signing_key: str | None) -> str:
+    """What an app must be started with."""
     if signing_key is None:
-        return f"Start it with INNGEST_DEV={settings.INNGEST_DEV}."
-    return f"Start it with INNGEST_BASE_URL={settings.BASE_URL} and the same INNGEST_SIGNING_KEY as Stepwell."
+        return f"INNGEST_DEV={settings.INNGEST_DEV}"
+    return f"INNGEST_BASE_URL={settings.BASE_URL} and the same INNGEST_SIGNING_KEY as Stepwell"
 
 
 def _message(answer: bytes) -> str | None:

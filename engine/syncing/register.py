@@ -14,7 +14,7 @@ from engine.protocol.registration import (
     read_function,
     read_registration,
 )
-from engine.routing.schedules import replace_schedules
+from engine.routing.schedules import remove_schedules, replace_schedules
 from engine.sql import sql
 from engine.syncing.history import record_sync, serve_url
 from events import payloads
@@ -83,8 +83,8 @@ def _replace_functions(app: App, registration: Registration, sent: dict[str, Fun
         changed, update_conflicts=True, update_fields=_FUNCTION_FIELDS, unique_fields=["app", "slug"]
     )
     app.functions.filter(id__in=[function.id for function in removed]).update(archived_at=timezone.now())
-    Schedule.objects.filter(function__in=removed).delete()
     now = sql.run("read_clock")[0][0]
+    remove_schedules(Schedule.objects.filter(function__in=removed), now)
     for function in changed:
         replace_schedules(function, read_function(function.config).triggers or [], now)
     app.url, app.sdk, app.revision = registration.url, registration.sdk, app.revision + 1

@@ -51,12 +51,14 @@ def app_page(request: ScopedRequest, app_id: int) -> HttpResponse:
     syncs = Sync.objects.filter(app=app)
     functions = app.functions.defer("config").order_by(F("archived_at").desc(nulls_first=True), "name")
     functions = functions.annotate(last_run_at=of_last_run("queued_at"))
+    is_live = any(function.archived_at is None for function in functions)
     context = {
         **_history(request, syncs),
         "app": app,
         "latest": _latest_by_app(syncs).get(app.id),
         "functions": functions,
-        "is_live": any(function.archived_at is None for function in functions),
+        "is_live": is_live,
+        "is_diagnosed": is_live and app.can_sync,
     }
     return render(request, "apps/_app.html" if wants_fragment(request) else "apps/detail.html", context)
 

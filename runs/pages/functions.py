@@ -16,6 +16,7 @@ from runs.audited import invoke_function
 from runs.control import Refused, Unreachable, control_for
 from runs.effects import with_runs
 from runs.lookups import get_function
+from runs.models import Function, Tick
 from runs.pages.acting import actor_of, request_id_of
 from ui.paging import PAGE_SIZE
 from ui.responses import json_download
@@ -59,4 +60,12 @@ def tick_list(request: ScopedRequest, function_id: int) -> HttpResponse:
     function = get_function(request.environment, function_id)
     ticks = function.ticks.prefetch_related(Prefetch("event", with_runs(Event.objects.for_table())))
     page = ticks.page(request.GET.get("cursor"), PAGE_SIZE)
-    return render(request, "functions/ticks.html", {"function": function, "page": page})
+    context = {"function": function, "page": page, "coming": [] if "cursor" in request.GET else _coming_ticks(function)}
+    return render(request, "functions/ticks.html", context)
+
+
+def _coming_ticks(function: Function) -> list[Tick]:
+    """Each schedule's next, latest first."""
+    crons = [trigger for trigger in function.described_triggers if trigger.get("next_at") and function.app.can_sync]
+    ticks = (Tick(cron=trigger["cron"], due_at=trigger["next_at"]) for trigger in crons)
+    return sorted(ticks, key=lambda tick: tick.due_at, reverse=True)

@@ -1,0 +1,72 @@
+"""Gathers the diagnoses of a function, and everything in an environment that needs attention."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+
+from django.db import DatabaseError, connection, transaction
+
+from access.models import Environment
+from db.errors import cause_of
+from insights.diagnoses.backlog import diagnose_backlogs
+from insights.diagnoses.cron import diagnose_cron, diagnose_crons
+from insights.diagnoses.deploy import diagnose_apps, diagnose_other_syncs
+from runs.diagnosis import Diagnosis, Link
+from runs.models import App, Function, Heartbeat
+
+_LONGEST_STATEMENT = "2s"
+
+log = logging.getLogger(__name__)
+
+
+def needing_attention(environment: Environment) -> list[Diagnosis]:
+    """Causes come before their effects."""
+    found = [
+        *_unwatched(),
+        *_checked("Apps", lambda: _of_apps(environment)),
+        *_checked("Backlogs", lambda: diagnose_backlogs(environment)),
+        *_checked("Schedules", lambda: diagnose_crons(environment)),
+    ]
+    return [diagnosis for diagnosis in found if diagnosis.needs_attention]
+
+
+def diagnose_function(environment: Environment, function: Function) -> list[Diagnosis]:
+    return [
+        *diagnose_app(environment, function.app),
+        *_checked("Its backlog", lambda: diagnose_backlogs(environment, [function.id])),
+        *_checked("Its schedule", lambda: diagnose_cron(environment, function)),
+    ]
+
+
+def diagnose_app(environment: Environment, app: App) -> list[Diagnosis]:
+    unwatched = _unwatched() if app.can_sync else []
+    return [*unwatched, *_checked("The app", lambda: diagnose_apps(environment, [app.id]).get(app, []))]
+
+
+def _of_apps(environment: Environment) -> Iterator[Diagnosis]:
+    by_app = diagnose_apps(environment)
+    for diagnoses in by_app.values():
+        yield from diagnoses
+    explained = {app for app, diagnoses in by_app.items() if any(one.needs_attention for one in diagnoses)}
+    yield from diagnose_other_syncs(environment, explained)
+
+
+def _unwatched() -> list[Diagnosis]:
+    if "worker" in Heartbeat.living_roles():
+        return []
+    sentence = "Apps and backlogs could not be checked, because none of Stepwell's workers is running."
+    return [Diagnosis("unchecked", sentence, [Link("Health", "/health")])]
+
+
+def _checked(subject: str, check: Callable[[], Iterable[Diagnosis]]) -> list[Diagnosis]:
+    """One that fails or is slow says so, and takes no other with it."""
+    try:
+        with transaction.atomic():
+            with connection.cursor() as cursor:
+                cursor.execute(f"SET LOCAL statement_timeout = '{_LONGEST_STATEMENT}'")
+            return list(check())
+    except DatabaseError as error:
+        cause = cause_of(error)
+    except Exception as error:
+        log.exception("%s could not be checked", subject)
+        cause = f"{type(error).__name__}, which is in the server's log"
+    return [Diagnosis("unchecked", f"{subject} could not be checked: {cause}.")]

@@ -1,0 +1,162 @@
+"""Why is the backlog growing?
+
+A backlog counts due work, of which one run may have several pieces in turn or at once. So what leaves it is counted in
+steps, and what arrives is that plus its growth.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.http import urlencode
+
+from access.models import Environment
+from engine.models import Lane
+from engine.protocol.registration import read_function
+from insights.diagnoses.trend import Trend, trend_of
+from runs.control import control_for
+from runs.diagnosis import Diagnosis, Fix, Link
+from runs.links import RunLinks
+from runs.models import Function, Heartbeat, Measure, Rollup, Source, Status
+from runs.rollups.reading import Tally
+from ui.formats import counted, format_duration
+from ui.periods import DAY, MINUTE, Window, floor_to
+
+_MINUTES_READ = 15
+_STALE_AFTER = 2 * MINUTE
+_LEAST_WAIT_MINUTES = 2  # work that is through sooner is only passing through a busy function
+_SOON_MINUTES = 5
+_SLOWER, _LEAST_TIMED, _LEAST_SHARE = 1.5, 3, 0.2
+
+
+class _Slowdown(NamedTuple):
+    step: str
+    before_ms: float
+    now_ms: float
+
+
+def diagnose_backlogs(environment: Environment, function_ids: Collection[int] | None = None) -> list[Diagnosis]:
+    """The largest first."""
+    minute, peaks = _latest_peaks(environment, function_ids)
+    trends = {function_id: trend for function_id, sizes in peaks.items() if (trend := trend_of(sizes))}
+    if not trends:
+        return []
+    window = Window(minute - _MINUTES_READ * MINUTE, minute, MINUTE, _MINUTES_READ)
+    steps = Tally(environment, Measure.STEPS, window, trends).series("owner")
+    # A long step is counted in the minute in which it began, which may be before the window.
+    ended = Tally(environment, Measure.ENDED, window, trends, [Status.COMPLETED, Status.FAILED]).series("owner")
+    slowdowns, found = _slowdowns(environment, trends, minute), []
+    functions = Function.objects.of(environment).defer(None).filter(id__in=trends)
+    for function in sorted(functions, key=lambda function: -trends[function.id].size):
+        trend = trends[function.id]
+        done = max(sum(counts.get(function.id, [])[-trend.minutes :]) for counts in (steps, ended)) / trend.minutes
+        if trend.size >= done * _LEAST_WAIT_MINUTES:
+            found.append(_diagnose(environment, function, trend, done, slowdowns.get(function.id), minute))
+    return found
+
+
+def _latest_peaks(environment: Environment, ids: Collection[int] | None) -> tuple[datetime, dict[int, list[int]]]:
+    """The latest minute that was sampled, and up to it the peaks of each function that had a backlog then."""
+    now = floor_to(timezone.now(), MINUTE)
+    samples = Rollup.objects.filter(environment=environment, measure=Measure.BACKLOG, minutes=1)
+    lately = samples.filter(start__gte=now - _STALE_AFTER, start__lte=now, name="environment")
+    minute = max(lately.values_list("start", flat=True), default=now)
+    own = samples.filter(name="function") if ids is None else samples.filter(name="function", owner__in=ids)
+    first = minute - _MINUTES_READ * MINUTE
+    peaks: dict[int, list[int]] = defaultdict(lambda: [0] * (_MINUTES_READ + 1))
+    for owner, start, size in own.filter(start__range=(first, minute)).values_list("owner", "start", "total"):
+        peaks[owner][(start - first) // MINUTE] = size
+    return minute, peaks
+
+
+def _slowdowns(environment: Environment, trends: dict[int, Trend], minute: datetime) -> dict[int, _Slowdown]:
+    """For each function, the step that has added the most time, by its median now and in the day before the backlog."""
+    by_age: dict[int, list[int]] = defaultdict(list)
+    for function_id, trend in trends.items():
+        by_age[_SOON_MINUTES if trend.age < _SOON_MINUTES else _MINUTES_READ + 1].append(function_id)
+    now = Tally(environment, Measure.STEPS, Window(minute - 2 * MINUTE, None, MINUTE, 3), trends).durations("both")
+    before = {}
+    for age, ids in by_age.items():
+        day = Window(floor_to(minute - DAY, DAY), minute - age * MINUTE, DAY, 1)
+        before |= Tally(environment, Measure.STEPS, day, ids).durations("both")
+    spent: dict[int, float] = defaultdict(float)
+    for (function_id, _), (count, times) in now.items():
+        spent[function_id] += count * times.p50
+    found = []
+    for key in now.keys() & before.keys():
+        (function_id, step), (count, times), (count_before, times_before) = key, now[key], before[key]
+        added = count * (times.p50 - times_before.p50)
+        is_slower = times.p50 >= _SLOWER * times_before.p50 and min(count, count_before) >= _LEAST_TIMED
+        if is_slower and added > _LEAST_SHARE * spent[function_id]:
+            found.append((added, function_id, _Slowdown(step, times_before.p50, times.p50)))
+    return {function_id: slowdown for _, function_id, slowdown in sorted(found)}
+
+
+def _diagnose(
+    environment: Environment, function: Function, trend: Trend, done: float, slow: _Slowdown | None, minute: datetime
+) -> Diagnosis:
+    net = max(trend.change, -done)  # any further fall is of work that was cancelled
+    minutes_left = trend.size / -net if net < 0 else None
+    if minutes_left is not None and minutes_left < 30 * DAY / MINUTE:
+        kind, outlook = "backlog_draining", f"at a net {_rate(-net)} a minute it will drain in {_about(minutes_left)}"
+    elif net > 0:
+        kind, outlook = "backlog_growing", f"it grows by {_rate(net)} a minute and will not drain"
+    else:
+        kind, outlook = "backlog_growing", "it is not shrinking and will not drain"
+    limit = _full_limit(function)
+    causes = " and ".join(_causes(function, limit, slow, done)) or "more is due than the app gets through"
+    sentence = (
+        f"{function.name} has a backlog of {trend.size:,} because {causes}: steps arrive at {_rate(done + net)} "
+        f"a minute and finish at {_rate(done)}, so {outlook}."
+    )
+
+    place = [environment.name, function.id]
+    runs = RunLinks.of(environment, Window(minute - 2 * MINUTE, None, MINUTE, 3)).for_function(function)
+    evidence = [Link("Waiting runs", runs.now(backlog="true")), Link("Charts", f"{reverse('function', args=place)}?last=1h")]
+    if limit:
+        evidence.append(Link("Limits", reverse("configuration", args=place)))
+    if slow:
+        least = f"{round(_SLOWER * slow.before_ms)}ms"
+        evidence.append(Link("Slow steps", runs.in_window(time="step", step=slow.step, min_step_duration=least)))
+    query = urlencode(function.scope | {"status": Status.QUEUED, "backlog": "true"})
+    cancel = Fix("Cancel queued runs…", reverse("bulk-draft", args=place[:1]), {"verb": "cancel", "query": query})
+    fixes = [] if control_for(function.app.source).why_not("cancel", function) else [cancel]
+    return Diagnosis(kind, sentence, evidence, fixes, minutes_left is None or minutes_left > _SOON_MINUTES)
+
+
+def _full_limit(function: Function) -> str | None:
+    """The engine keeps a lane for just as long as a limit holds work back."""
+    lanes = Lane.objects.filter(function=function).values_list("gate", "throttle")
+    if not any(function.config.get(name) for name in ("concurrency", "runConcurrency", "throttle")):
+        return None
+    for gate, throttle in lanes[:1]:
+        flow = read_function(function.config)
+        if gate == throttle and flow.throttle:
+            period = format_duration(flow.throttle.period / timedelta(milliseconds=1))
+            return f"its throttle of {flow.throttle.limit:,} in {period} is saturated"
+        limits = [*flow.concurrency_limits, *(flow.run_concurrency or ())]
+        sizes = " or ".join(f"{one.slots:,}{f' for each {one.key}' if one.key else ''}" for one in limits)
+        return f"its concurrency limit of {sizes} is saturated"
+    return None
+
+
+def _causes(function: Function, limit: str | None, slow: _Slowdown | None, done: float) -> Iterator[str]:
+    if not done and function.app.source == Source.ENGINE and "engine" not in Heartbeat.living_roles():
+        yield "no engine is running"
+        return
+    if limit:
+        yield limit
+    if slow:
+        yield f"the step {slow.step} has slowed from {format_duration(slow.before_ms)} to {format_duration(slow.now_ms)}"
+
+
+def _rate(per_minute: float) -> str:
+    return f"{per_minute:,.0f}" if per_minute >= 9.95 else f"{round(per_minute, 1):g}"
+
+
+def _about(minutes: float) -> str:
+    unit, length = ("minute", 1) if minutes < 120 else ("hour", 60) if minutes < 48 * 60 else ("day", 24 * 60)
+    return f"about {counted(max(1, round(minutes / length)), unit)}"
