@@ -115,7 +115,10 @@ def _diagnose(
 
     place = [environment.name, function.id]
     runs = RunLinks.of(environment, Window(minute - 2 * MINUTE, None, MINUTE, 3)).for_function(function)
-    evidence = [Link("Waiting runs", runs.now(backlog="true")), Link("Charts", f"{reverse('function', args=place)}?last=1h")]
+    evidence = [
+        Link("Waiting runs", runs.now(backlog="true")),
+        Link("Charts", f"{reverse('function', args=place)}?last=1h"),
+    ]
     if limit:
         evidence.append(Link("Limits", reverse("configuration", args=place)))
     if slow:
@@ -150,7 +153,8 @@ def _causes(function: Function, limit: str | None, slow: _Slowdown | None, done:
     if limit:
         yield limit
     if slow:
-        yield f"the step {slow.step} has slowed from {format_duration(slow.before_ms)} to {format_duration(slow.now_ms)}"
+        before, now = format_duration(slow.before_ms), format_duration(slow.now_ms)
+        yield f"the step {slow.step} has slowed from {before} to {now}"
 
 
 def _rate(per_minute: float) -> str:

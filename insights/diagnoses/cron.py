@@ -110,7 +110,9 @@ def _overdue(environment: Environment, functions: Sequence[Function]) -> list[Mi
     for function in functions:
         if schedule := oldest.get(function.id):
             sentence = f"{function.name} has not had its tick of {in_its_zone(schedule.cron, schedule.tick_at)}, {why}."
-            found.append(MissedCron(function, 1, Diagnosis("cron_overdue", sentence, [_timeline(environment, function)])))
+            found.append(
+                MissedCron(function, 1, Diagnosis("cron_overdue", sentence, [_timeline(environment, function)]))
+            )
     return found
 
 
@@ -122,8 +124,9 @@ def _paused(environment: Environment, functions: Sequence[Function]) -> Iterator
     for function in functions:
         if not function.paused_at:
             continue
-        # By the time it was due, which has an index. One that fired late may have been due before the pause.
-        held = function.ticks.filter(due_at__gte=function.paused_at - DAY, fired_at__gte=function.paused_at)
+        # From the last that was due before the pause, which may have fired late.
+        before = function.ticks.filter(due_at__lt=function.paused_at).aggregate(at=Max("due_at"))["at"]
+        held = function.ticks.filter(due_at__gte=before or function.paused_at, fired_at__gte=function.paused_at)
         if count := held.filter(state=Tick.State.PAUSED).count():
             runs = "run of its last tick waits" if count == 1 else f"runs of its last {count:,} ticks wait"
             resume = Fix("Resume", reverse("resume", args=[environment.name, function.id]))
@@ -136,7 +139,9 @@ def _removals(environment: Environment, functions: Iterable[Function], since: da
     now = timezone.now()
     marks = Tick.objects.filter(function__in=functions, state=Tick.State.REMOVED)
     marks = marks.filter(due_at__gte=since) if since else marks
-    latest = marks.select_related("function__app__environment").defer("function__config").order_by("function", "-noted_at")
+    latest = (
+        marks.select_related("function__app__environment").defer("function__config").order_by("function", "-noted_at")
+    )
     for tick in latest.distinct("function"):
         function, app, removed_at = tick.function, tick.function.app, tick.noted_at or now
         crons = [] if function.archived_at else [one["cron"] for one in function.triggers if "cron" in one]

@@ -79,7 +79,9 @@ def _probed(activity: Activity, app: App, probe: Probe) -> Diagnosis:
         damage = f"so {_share(count, count, app)} {'fails' if count == 1 else 'fail'} when called"
     else:
         damage = f"and {_damage(activity, app, activity.failing(app))}"
-    probed = Link(f"Probed {format_relative(probe.checked_at or activity.now, activity.now)}", reverse("app", args=place))
+    probed = Link(
+        f"Probed {format_relative(probe.checked_at or activity.now, activity.now)}", reverse("app", args=place)
+    )
     fix = sync_fix(app) if probe.cause in _MENDED_BY_SYNC else Fix("Probe again", reverse("probe-app", args=place))
     sentence = f"{probe.problem}, {damage}; {probe.advice}."
     return Diagnosis(probe.cause, sentence, [probed, *_failing_runs(activity, app)], [fix])
@@ -124,7 +126,9 @@ def _removal(activity: Activity, app: App) -> Iterator[Diagnosis]:
     unheard = Tally(environment, Measure.EVENTS, window, names=orphaned).totals("name")
     is_renamed = environment.apps.filter(url=app.url, functions__archived_at=None).exclude(id=app.id).exists()
 
-    sentence = f"A sync on {format_minute(removed_at)} removed {_share(len(gone), len(gone) + left, app)} ({_names(gone)})"
+    sentence = (
+        f"A sync on {format_minute(removed_at)} removed {_share(len(gone), len(gone) + left, app)} ({_names(gone)})"
+    )
     evidence, is_felt = [syncs_link(app)], True
     if unheard:
         name = max(unheard, key=unheard.__getitem__)

@@ -9,7 +9,6 @@ from runs.cron import clock_change, zone_of
 from runs.models.apps import Function
 from ui.paging import Page, keyset_page
 
-
 _WHY = {
     "late": "Stepwell was down or behind when it was due",
     "missed": "Stepwell was down, and only the latest tick runs after that",
