@@ -21,6 +21,7 @@ from runs.control import control_for
 from runs.diagnosis import Diagnosis, Fix, Link
 from runs.links import RunLinks
 from runs.models import Function, Heartbeat, Measure, Rollup, Source, Status
+from runs.rollups.histograms import Percentiles
 from runs.rollups.reading import Tally
 from ui.formats import counted, format_duration
 from ui.periods import DAY, MINUTE, Window, floor_to
@@ -78,7 +79,7 @@ def _slowdowns(environment: Environment, trends: dict[int, Trend], minute: datet
     for function_id, trend in trends.items():
         by_age[_SOON_MINUTES if trend.age < _SOON_MINUTES else _MINUTES_READ + 1].append(function_id)
     now = Tally(environment, Measure.STEPS, Window(minute - 2 * MINUTE, None, MINUTE, 3), trends).durations("both")
-    before = {}
+    before: dict[tuple[int, str], tuple[int, Percentiles]] = {}
     for age, ids in by_age.items():
         day = Window(floor_to(minute - DAY, DAY), minute - age * MINUTE, DAY, 1)
         before |= Tally(environment, Measure.STEPS, day, ids).durations("both")
