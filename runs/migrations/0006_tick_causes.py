@@ -4,7 +4,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("events", "0001_initial"),
-        ("runs", "0004_failures"),
+        ("runs", "0005_totals"),
     ]
 
     operations = [
