@@ -10,15 +10,18 @@ from access.models import Environment
 from engine.corrections import start_corrected
 from engine.invocations import invocation
 from engine.lifecycle import Ending, end_runs
-from engine.models import Job, Lane
+from engine.models import Job
 from engine.protocol.registration import read_function
 from engine.protocol.wording import settings_in_words
 from engine.replays import start_replays
 from engine.sql import sql
+from engine.why.held import stuck_runs, why_held
+from engine.why.waiting import missed_events
 from events.actions import send_events
 from events.models import Event
 from events.parsing import read_payload
 from runs.control import Control, Fact, Refused, Replay, Target, Wording
+from runs.diagnosis import Diagnosis
 from runs.models import Function, Run, Source, Status
 
 
@@ -55,13 +58,14 @@ class EngineControl(Control):
     def facts(self, run: Run) -> list[Fact]:
         return []
 
-    def why_held(self, run: Run) -> str | None:
-        lanes = Lane.objects.filter(id__in=Job.objects.filter(run=run, lane__isnull=False).values("lane"))
-        if (lane := lanes.first()) is None:
-            return None
-        if lane.gate == lane.throttle:
-            return "It waits its turn under the function's throttle."
-        return "It waits for a free slot under the function's concurrency limit."
+    def why_held(self, run: Run, evident: list[Diagnosis]) -> list[Diagnosis]:
+        return why_held(run, evident)
+
+    def needing_attention(self, environment: Environment) -> list[Diagnosis]:
+        return [*stuck_runs(environment), *missed_events(environment)]
+
+    def count_held(self, function: Function, most: int) -> int:
+        return Job.objects.filter(function=function, state="held")[:most].count()
 
     def replay(self, replays: Sequence[Replay]) -> dict[str, str | Refused]:
         return start_replays(replays)

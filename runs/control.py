@@ -12,6 +12,7 @@ from django.db.models import Q
 from django.http import QueryDict
 
 from access.models import Environment
+from runs.diagnosis import Diagnosis
 from runs.models import Function, Run, Source
 
 
@@ -127,9 +128,17 @@ class Control:
         """What keeps the function's runs from going ahead now."""
         return []
 
-    def why_held(self, run: Run) -> str | None:
-        """What keeps this open run's due work from going ahead, if anything does."""
-        return None
+    def why_held(self, run: Run, evident: list[Diagnosis]) -> list[Diagnosis]:
+        """Why this open run is not moving, the most telling first. `evident` is what the execution tables say."""
+        return evident
+
+    def needing_attention(self, environment: Environment) -> list[Diagnosis]:
+        """Its runs that are stuck, those that are alike in one line. The cost must not grow with their number."""
+        return []
+
+    def count_held(self, function: Function, most: int) -> int:
+        """The runs that wait for this paused function to be resumed."""
+        return 0
 
     def trigger_words(self, event_name: str, external_id: str | None) -> str:
         """What a list shows of the event that started a run."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 from engine.expressions.compiler import Program, compile_node
 from engine.expressions.functions import FUNCTIONS
@@ -14,13 +14,23 @@ from engine.expressions.values import MISSING, kind_of, or_null, select, to_json
 FieldPath = tuple[str, ...]
 
 
+class Demand(NamedTuple):
+    """A field of the incoming event, and the value that it must equal."""
+
+    path: FieldPath
+    value: Any
+    is_correlated: bool  # the value comes from the run's own event
+
+
 class Expression:
     """Holds no state between evaluations, so threads may share it. `incoming` is the `async` variable."""
 
     def __init__(self, source: str) -> None:
         tree = parse(source)
         self._program = compile_node(tree)
-        self._equalities = [(path, compile_node(other)) for path, other in _find_equalities(tree)]
+        self._equalities = [
+            (path, compile_node(other), any(map(_is_own_event, other.walk()))) for path, other in _find_equalities(tree)
+        ]
 
     def evaluate(self, event: Any, incoming: Any = None) -> Any:
         """The result as plain JSON: None if missing, an int for a whole double, text for a timestamp or duration."""
@@ -34,14 +44,17 @@ class Expression:
 
     def equalities(self, event: Any) -> dict[FieldPath, str]:
         """For some of an incoming event's fields, the token that its `tokens_at` must include if it is to match."""
-        tokens = {}
+        return {path: token_of(value) for path, value, _ in self.demands(event)}
+
+    def demands(self, event: Any) -> list[Demand]:
+        found = []
         budget = Budget()
-        for path, program in self._equalities:
+        for path, program, is_correlated in self._equalities:
             with suppress(ExpressionError):
                 value = run_program(program, event, None, budget)
                 budget.read(value)
-                tokens[path] = token_of(value)
-        return tokens
+                found.append(Demand(path, value, is_correlated))
+        return found
 
     def _evaluate_as_json(self, variables: dict[int, Any], budget: Budget) -> Any:
         return to_json(budget, self._program(variables, budget))
@@ -96,6 +109,10 @@ def _incoming_path(node: Node) -> FieldPath:
 
 def _is_incoming(node: Node) -> bool:
     return (node.kind, node.value) == ("variable", "async")
+
+
+def _is_own_event(node: Node) -> bool:
+    return (node.kind, node.value) == ("variable", "event")
 
 
 def _changes_while_waiting(node: Node) -> bool:

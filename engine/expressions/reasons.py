@@ -18,6 +18,7 @@ from engine.expressions.values import MISSING, is_truthy, select
 
 _MOST_TERMS = _MOST_FIELDS = _MOST_ITEMS = 4
 _LONGEST_CODE, _LONGEST_TEXT = 200, 60
+_USUAL_OWNER = "event.data."  # it goes without saying where there is only one event
 
 _Path = tuple[Any, ...]
 
@@ -32,29 +33,36 @@ class _Term:
         self.fields = [(_label(path), path) for path in islice(dict.fromkeys(_paths(node)), _MOST_FIELDS)]
         self.program = compile_node(node)
 
-    def false_parts(self, event: Any, budget: Budget) -> Iterator["_Term"]:
+    def false_parts(self, event: Any, incoming: Any, budget: Budget) -> Iterator["_Term"]:
         """The smallest terms to blame, given that this one is false."""
         if not self.parts:
             yield self
         for part in self.parts:
             with suppress(ExpressionError):  # a false term outweighs one that fails
-                if not self.all_must_hold or not is_truthy(run_program(part.program, event, None, budget)):
-                    yield from part.false_parts(event, budget)
+                if not self.all_must_hold or not is_truthy(run_program(part.program, event, incoming, budget)):
+                    yield from part.false_parts(event, incoming, budget)
 
-    def readings(self, event: Any) -> str:
-        return ", ".join(f"{label} is {_show(reduce(select, path, event))}" for label, path in self.fields)
+    def readings(self, event: Any, incoming: Any = None) -> str:
+        variables = {"event": event} if incoming is None else {"event": event, "async": incoming}
+        known = ((label, path) for label, path in self.fields if path[0] in variables)
+        return ", ".join(
+            f"{label if incoming else label.removeprefix(_USUAL_OWNER)} is {show(reduce(select, path, variables))}"
+            for label, path in known
+        )
 
 
-def why_false(source: str, event: Any) -> str:
-    terms = list(islice(_term_of(source).false_parts(event, Budget()), _MOST_TERMS + 1))
-    reasons = [f"{term.code} was false{': ' if term.fields else ''}{term.readings(event)}" for term in terms]
+def why_false(source: str, event: Any, incoming: Any = None) -> str:
+    """`incoming` is the event that a wait was offered."""
+    terms = list(islice(_term_of(source).false_parts(event, incoming, Budget()), _MOST_TERMS + 1))
+    readings = [(term.code, term.readings(event, incoming)) for term in terms]
+    reasons = [f"{code} was false{': ' if read else ''}{read}" for code, read in readings]
     return "; ".join([*reasons[:-1], "and more"] if len(reasons) > _MOST_TERMS else reasons)
 
 
-def why_failed(source: str, event: Any, error: ExpressionError) -> str:
+def why_failed(source: str, event: Any, error: ExpressionError, incoming: Any = None) -> str:
     reason = f"{_code(source)} failed: {_without_backticks(str(error))}"
     with suppress(ExpressionError):  # it may not even compile
-        if readings := _term_of(source).readings(event):
+        if readings := _term_of(source).readings(event, incoming):
             return f"{reason} Here {readings}."
     return reason
 
@@ -65,24 +73,28 @@ def _term_of(source: str) -> _Term:
 
 
 def _paths(node: Node) -> Iterator[_Path]:
-    """Each field of the event that is named outright."""
+    """Each field of either event that is named outright, with its variable first."""
     owner, path = node, []
     while owner.kind == "index" and owner.children[1].kind == "literal":
         owner, key = owner.children
         path.append(key.value)
-    if path and (owner.kind, owner.value) == ("variable", "event"):
-        yield tuple(reversed(path))
+    if path and owner.kind == "variable" and owner.value in ("event", "async"):
+        yield (owner.value, *reversed(path))
     else:
         for child in node.children:
             yield from _paths(child)
 
 
 def _label(path: _Path) -> str:
-    steps = "".join(f".{key}" if type(key) is str and key.isidentifier() else f"[{_show(key)}]" for key in path)
-    return _shorten(f"event{steps}".removeprefix("event.data."), _LONGEST_TEXT)
+    return field_name(path, _LONGEST_TEXT + len(_USUAL_OWNER) * (path[:2] == ("event", "data")))
 
 
-def _show(value: Any, is_item: bool = False) -> str:
+def field_name(path: _Path, length: int = _LONGEST_TEXT) -> str:
+    steps = "".join(f".{key}" if type(key) is str and key.isidentifier() else f"[{show(key)}]" for key in path)
+    return _shorten(steps.removeprefix("."), length)
+
+
+def show(value: Any, is_item: bool = False) -> str:
     if value is MISSING:
         return "missing"
     if type(value) is dict:
@@ -90,7 +102,7 @@ def _show(value: Any, is_item: bool = False) -> str:
     if type(value) is list:
         if is_item or len(value) > _MOST_ITEMS:
             return f"a list of {len(value):,}"
-        return _shorten(f"[{', '.join(_show(item, is_item=True) for item in value)}]", _LONGEST_TEXT)
+        return _shorten(f"[{', '.join(show(item, is_item=True) for item in value)}]", _LONGEST_TEXT)
     if type(value) is str:
         return _without_backticks(json.dumps(_shorten(value, _LONGEST_TEXT), ensure_ascii=False))
     return _shorten(json.dumps(value), _LONGEST_TEXT)

@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from access.models import Environment
 from db.fields import UNCHECKED, IdField
-from engine.jobs import QUEUES
+from engine.jobs import QUEUES, RUN_SLOT
 from events.models import Event
 from runs.models import Function, Run
 
@@ -44,6 +44,7 @@ class Job(models.Model):
             models.Index(fields=["function", "state", "rank"], name="job_queued", condition=Q(state__in=QUEUES)),
             models.Index(fields=["lane", "run_rank"], name="job_blocked", condition=Q(lane__isnull=False)),
             models.Index(fields=["generation"], name="job_leased", condition=Q(state="leased")),
+            models.Index(fields=["slots"], name="job_run_slot", condition=Q(step_key=RUN_SLOT)),
         ]
 
 
@@ -70,6 +71,11 @@ class Wait(models.Model):
                 condition=Q(match_key__isnull=True, event_name__isnull=False),
             ),
             models.Index(fields=["environment", "expires_at"], name="wait_by_deadline"),
+            models.Index(
+                fields=["environment", "event_name", "since"],
+                name="wait_by_name",
+                condition=Q(cancels=False, event_name__isnull=False),
+            ),
         ]
 
 

@@ -1,0 +1,1 @@
+"""The engine's diagnoses of its own runs, which reach pages through the control port."""

@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from engine.why import pages
+
+urlpatterns = [path("runs/<run_id>/deliver/", pages.deliver, name="deliver")]

@@ -12,10 +12,11 @@ from events.filters import EventFilter
 from events.models import Event
 from events.parsing import parse_events
 from runs.api.parameters import LIMIT, describe_filters, json_body
-from runs.api.schemas import Exact, RunOut
+from runs.api.schemas import DiagnosisOut, Exact, RunOut
 from runs.effects import effects_of
 from runs.event_volumes import VolumeFilter, Volumes, volumes_by_name
 from runs.lookups import get_event
+from runs.repeats import why_event_repeated
 from ui.paging import keyset_page
 
 router = Router(auth=VIEWER)
@@ -54,6 +55,7 @@ class EventDetailOut(EventOut):
     runs: list[RunOut] = Field(alias="effects.runs")
     resumed: list[ResumedOut] = Field(alias="effects.resumed", description="The waits that it ended; 200 at most.")
     cancelled: list[RunOut] = Field(alias="effects.cancelled", description="The runs that it cancelled; 200 at most.")
+    diagnoses: list[DiagnosisOut] = Field(description="Why a function that it started ran twice.")
 
 
 class EventList(Schema):
@@ -117,4 +119,6 @@ def list_volumes(request: ScopedRequest, cursor: str = "", limit: int = LIMIT) -
 @router.get("events/{event_id}", response=EventDetailOut)
 def get_one_event(request: ScopedRequest, event_id: str) -> object:
     event = get_event(request.environment, event_id)
-    return SimpleNamespace(**vars(event), webhook=event.webhook, effects=effects_of(event))
+    effects = effects_of(event)
+    diagnoses = why_event_repeated(request.environment, effects.runs)
+    return SimpleNamespace(**vars(event), webhook=event.webhook, effects=effects, diagnoses=diagnoses)

@@ -12,7 +12,7 @@ from runs.filters import FunctionFilter, RunFilter
 from runs.lookups import named_function, one_run
 from runs.ranking import rank_functions
 from runs.steps import load_steps, snapshot
-from runs.why import why_open
+from runs.why import diagnose_run
 
 router = Router(auth=VIEWER)
 
@@ -45,5 +45,7 @@ def get_run(request: ScopedRequest, run_id: str) -> object:
 def describe_run(environment: Environment, run_id: str) -> object:
     run = one_run(environment, run_id).select_related("function__app").get()
     replay_ids = list(run.replays.order_by("queued_at").values_list("id", flat=True))
-    extras = {"function": run.function, "steps": load_steps(run), "why": why_open(run), "replay_ids": replay_ids}
-    return SimpleNamespace(**vars(run), **extras)
+    run.environment = environment
+    diagnoses = diagnose_run(run)
+    extras = {"function": run.function, "steps": load_steps(run), "diagnoses": diagnoses, "replay_ids": replay_ids}
+    return SimpleNamespace(**vars(run), **extras, why=diagnoses[0].sentence if diagnoses else None)

@@ -81,6 +81,25 @@ class StepOut(Schema):
     attempts: list[AttemptOut]
 
 
+class LinkOut(Schema):
+    label: str
+    href: str = Field(description="The path of a page.")
+
+
+class FixOut(Schema):
+    label: str
+    post: str | None = Field(alias="api", description="The call that does it.")
+    body: dict[str, str] = Field(alias="fields")
+
+
+class DiagnosisOut(Schema):
+    kind: str
+    sentence: str
+    needs_attention: bool = Field(description="False for what is meant to happen, such as a sleep.")
+    evidence: list[LinkOut]
+    fixes: list[FixOut]
+
+
 class RunDetailOut(RunOut):
     output: Exact
     error: Exact
@@ -88,7 +107,8 @@ class RunDetailOut(RunOut):
     more_event_ids: list[str] | None = Field(description="The rest of its batch.")
     cancel_reason: str | None
     cancel_event_id: str | None
-    why: str | None = Field(description="What an open run is waiting for.")
+    why: str | None = Field(description="The sentence of its first diagnosis.")
+    diagnoses: list[DiagnosisOut] = Field(description="Why it is not moving, or why it ran twice.")
     replays: list[str] = Field(alias="replay_ids")
     steps: list[StepOut]
 

@@ -19,6 +19,7 @@ from events.store import EventRefused
 from runs.effects import Effects, effects_of
 from runs.event_names import Listeners, closest_name
 from runs.lookups import get_event
+from runs.repeats import why_event_repeated
 from ui.fragments import wants_fragment
 from ui.responses import json_download
 
@@ -36,7 +37,7 @@ def event_page(request: ScopedRequest, event_id: str) -> HttpResponse:
         # An invocation starts exactly one run, which is what the person came to see.
         url = reverse("run", args=[request.environment.name, effects.runs[0].id])
         return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
-    context = _describe(request, event, effects)
+    context = _describe(request, event, effects) | {"diagnoses": why_event_repeated(request.environment, effects.runs)}
     if wants_fragment(request):
         return render(request, "events/_effects.html", context)
     context |= {

@@ -24,7 +24,7 @@ from runs.models import Attempt, Run, RunQuerySet, Status
 from runs.pages.pane import BadSelection, Pane, select_pane
 from runs.pages.trace import trace_context
 from runs.steps import snapshot
-from runs.why import why_open
+from runs.why import diagnose_run
 from ui.fragments import wants_fragment
 from ui.responses import json_download
 
@@ -65,6 +65,7 @@ def _download(pane: Pane, part: str) -> HttpResponse:
 
 def _select(request: ScopedRequest, run_id: str) -> dict[str, Any]:
     run = one_run(request.environment, run_id).for_table().get()
+    run.environment = request.environment
     context = {"run": run, "now": timezone.now(), "run_url": reverse("run", args=[request.environment.name, run.id])}
     # Whether or not it has ended: the pane is not drawn again when it does.
     context["control"] = control = control_for(run.source)
@@ -97,7 +98,7 @@ def _describe(request: ScopedRequest, context: dict[str, Any]) -> dict[str, Any]
         "children": _newest(Run.objects.filter(parent=run)),
         "replays": _newest(Run.objects.filter(replay_of=run).exclude(id__in=named)),
         "replay_of_id": None if run.replay_of_id in named else run.replay_of_id,
-        "why": why_open(run),
+        "diagnoses": diagnose_run(run),
         "why_not_replay": why_not_replay(run),
         "why_not_edit": why_not_edit(run),
         "why_not_cancel": why_not_cancel(run),

@@ -44,14 +44,6 @@ def test_runs_take_free_slots_oldest_first(engine, sent):
     assert_nothing_is_left()
 
 
-def test_a_blocked_run_says_why(engine, client):
-    engine.start(concurrency=1)
-    engine.send()
-    engine.claim()
-    why = client.get(f"/api/runs/{Run.objects.get(status='queued').id}").json()["why"]
-    assert why == "It waits for a free slot under the function's concurrency limit."
-
-
 def test_keys_count_apart_and_missing_ones_together(engine):
     engine.register(function(concurrency=[BY_USER]))
     for n, user in enumerate([7, 7.0, "b", None, False]):

@@ -8,6 +8,7 @@ from django.db.models import Q
 
 from access.models import Environment
 from runs.control import Action, Control, Fact, Refused, Replay, Rerun, Tab, Target, Wording
+from runs.diagnosis import Diagnosis
 from runs.models import Function, Run, Source
 from sources.temporal.control import queues, standing
 from sources.temporal.pages.history import load_history_tab
@@ -59,9 +60,12 @@ class TemporalControl(Control):
     def cautions(self, function: Function) -> list[str]:
         return queues.cautions_for(function)
 
-    def why_held(self, run: Run) -> str | None:
+    def why_held(self, run: Run, evident: list[Diagnosis]) -> list[Diagnosis]:
         execution = standing.execution_of(run)
-        return standing.why_held(run, execution) if execution else None
+        return (standing.why_held(run, execution) if execution else []) or evident
+
+    def needing_attention(self, environment: Environment) -> list[Diagnosis]:
+        return queues.unserved_queues(environment)
 
     def trigger_words(self, event_name: str, external_id: str | None) -> str:
         """The workflow id, since the event's name only repeats the function's."""

@@ -14,6 +14,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from access.models import Environment
+from runs.diagnosis import Diagnosis, Link
 from runs.models import App, Attempt, Function, Run, RunQuerySet, Source, Status
 from sources.temporal.client import call
 from sources.temporal.models import Namespace, TaskQueue
@@ -86,8 +87,14 @@ def cautions_for(function: Function) -> list[str]:
     return _warnings(function.app_id, Run.objects.filter(environment=function.app.environment_id, function=function))
 
 
-def why_unserved(run: Run) -> str | None:
-    return " ".join(_warnings(run.function.app_id, Run.objects.filter(id=run.id))) or None
+def why_unserved(run: Run) -> list[Diagnosis]:
+    app_id = run.function.app_id
+    return [_no_worker(run.environment, app_id, text) for text in _warnings(app_id, Run.objects.filter(id=run.id))]
+
+
+def unserved_queues(environment: Environment) -> list[Diagnosis]:
+    unpolled = TaskQueue.objects.filter(app__environment=environment, unpolled=True).order_by("app", "name")
+    return [_no_worker(environment, queue.app_id, text) for queue in unpolled if (text := warning_of(queue))]
 
 
 def warning_of(queue: TaskQueue) -> str | None:
@@ -98,6 +105,10 @@ def warning_of(queue: TaskQueue) -> str | None:
         f'No worker is polling the task queue "{queue.name}", and work is waiting in it. '
         "Start one, or check that the name is right and that its workers have free slots."
     )
+
+
+def _no_worker(environment: Environment, app_id: int, warning: str) -> Diagnosis:
+    return Diagnosis("no_worker", warning, [Link.to("See the task queues", "app", environment, app_id)])
 
 
 def _warnings(app_id: int, runs: RunQuerySet) -> list[str]:

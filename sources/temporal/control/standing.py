@@ -4,10 +4,10 @@ from django.utils import timezone
 
 from runs.actions import why_ended
 from runs.control import Fact
+from runs.diagnosis import Diagnosis, exactly
 from runs.models import Attempt, Function, Run, Source, Status
 from sources.temporal.control.queues import why_unserved
 from sources.temporal.models import Execution, Namespace
-from ui.formats import format_exact
 
 Origin = Execution.Origin
 
@@ -57,21 +57,24 @@ def facts_of(run: Run, execution: Execution) -> list[Fact]:
     return facts + [Fact(label, run=found[run_id]) for label, run_id in links.items() if run_id in found]
 
 
-def why_held(run: Run, execution: Execution) -> str | None:
-    reasons = [why_unserved(run)]
+def why_held(run: Run, execution: Execution) -> list[Diagnosis]:
+    found = why_unserved(run)
     if execution.cancel_requested:
-        reasons.insert(0, "Cancellation has been requested. The run stays open until its code acts on that.")
-    return " ".join(filter(None, reasons)) or _why_still(run)
+        sentence = "Cancellation has been requested. The run stays open until its code acts on that."
+        found.insert(0, Diagnosis("cancel_requested", sentence, needs_attention=False))
+    return found or list(filter(None, [_why_still(run)]))
 
 
-def _why_still(run: Run) -> str | None:
+def _why_still(run: Run) -> Diagnosis | None:
     open_steps = run.attempts.filter(latest=True, status__in=(Status.RETRYING, Status.WAITING))
     if run.external_status == "Paused":
-        return "It is paused in Temporal."
+        return Diagnosis("paused", "It is paused in Temporal.", needs_attention=False)
     if run.status == Status.QUEUED and run.scheduled_at and run.scheduled_at > timezone.now():
-        return f"Temporal starts it at {format_exact(timezone.localtime(run.scheduled_at))}."
+        return Diagnosis("scheduled", f"Temporal starts it at {exactly(run.scheduled_at)}.", needs_attention=False)
     if run.status == Status.RETRYING and open_steps.filter(kind=Attempt.Kind.FUNCTION).exists():
-        return "Its workflow code keeps crashing. Temporal tries it again until a fixed worker gets through."
+        sentence = "Its workflow code keeps crashing. Temporal tries it again until a fixed worker gets through."
+        return Diagnosis("crashing", sentence)
     if run.status == Status.WAITING and not open_steps.exists():
-        return "It has nothing in progress, and waits for a signal or an update."
+        sentence = "It has nothing in progress, and waits for a signal or an update."
+        return Diagnosis("waiting", sentence, needs_attention=False)
     return None
