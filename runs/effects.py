@@ -89,11 +89,12 @@ def started_by(event_ids: list[str] | Expression) -> Q:
 def effects_of(event: Event) -> Effects:
     # Asked first: once the event has left the inbox, everything that routing writes is there to read.
     unrouted = InboxItem.objects.filter(environment=event.environment_id, event=event).first()
+    its_run = Prefetch("run", Run.objects.only("event"))  # None if retention has deleted it
     return Effects(
         unrouted is None,
         timezone.now() - event.received_at < _FRESH_FOR,
         unrouted.error if unrouted else None,
-        list(event.outcomes.select_related("function__app").order_by("function__key")),
+        list(event.outcomes.select_related("function__app").prefetch_related(its_run).order_by("function__key")),
         list(Run.objects.filter(started_by([event.id])).for_table().order_by("queued_at", "id")),
         list(Attempt.objects.filter(event=event).without_payloads().select_related("function")[:_MOST_SHOWN]),
         list(Run.objects.filter(cancel_event=event).for_table()[:_MOST_SHOWN]),

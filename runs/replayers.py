@@ -29,7 +29,9 @@ def why_replayed(run: Run, is_named: bool = False) -> list[Diagnosis]:
     # The ledger already says what has become of a failed run.
     if run.is_open or run.status == Status.FAILED:
         return []
-    if (replay := Run.objects.filter(replay_of=run).only("queued_at", "replay_of").order_by("queued_at").last()) is None:
+    if (
+        replay := Run.objects.filter(replay_of=run).only("queued_at", "replay_of").order_by("queued_at").last()
+    ) is None:
         return []
     replay.environment = run.environment
     return _explain(replay, "this run", Link.to("See the replay", "run", run.environment, replay.id), False)

@@ -1,13 +1,12 @@
 """A function's configuration in words, for its page."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 
 from engine.protocol.flow import Concurrency
 from engine.protocol.registration import FunctionConfig
-from ui.formats import format_duration
+from runs.diagnosis import length_of
 
-_SHARED = {"env": ", shared across the environment", "account": ", shared across all environments"}
+SHARED = {"env": ", shared across the environment", "account": ", shared across all environments"}
 _SINGLETON = {"skip": "a new one is skipped", "cancel": "a new one cancels the old"}
 
 
@@ -19,16 +18,19 @@ def settings_in_words(config: FunctionConfig) -> Iterator[tuple[str, str]]:
         yield "Concurrency", _limit(limit, "Runs open")
     if throttle := config.throttle:
         burst = f", with a burst of {throttle.burst:,}" if throttle.burst else ""
-        yield "Throttle", f"{throttle.limit:,} in {_length(throttle.period)}{_per(throttle.key)}{burst}; the rest wait"
+        yield (
+            "Throttle",
+            f"{throttle.limit:,} in {length_of(throttle.period)}{_per(throttle.key)}{burst}; the rest wait",
+        )
     if rate := config.rate_limit:
-        yield "Rate limit", f"{rate.limit:,} in {_length(rate.period)}{_per(rate.key)}; the rest start no run"
+        yield "Rate limit", f"{rate.limit:,} in {length_of(rate.period)}{_per(rate.key)}; the rest start no run"
     if config.idempotency:
         yield "Idempotency", f"One run in 24h{_per(config.idempotency)}"
     if debounce := config.debounce:
-        longest = f", or after {_length(debounce.timeout)} at most" if debounce.timeout else ""
-        yield "Debounce", f"Starts after {_length(debounce.period)} of quiet{_per(debounce.key)}{longest}"
+        longest = f", or after {length_of(debounce.timeout)} at most" if debounce.timeout else ""
+        yield "Debounce", f"Starts after {length_of(debounce.period)} of quiet{_per(debounce.key)}{longest}"
     if batch := config.batch:
-        size = f"Up to {batch.max_size:,} events, or {_length(batch.timeout)}"
+        size = f"Up to {batch.max_size:,} events, or {length_of(batch.timeout)}"
         yield "Batch", f"{size}{_per(batch.key)}{_if(batch.condition)}"
     if config.priority:
         yield "Priority", str(config.priority.run)
@@ -36,17 +38,13 @@ def settings_in_words(config: FunctionConfig) -> Iterator[tuple[str, str]]:
         yield "Singleton", f"One open run{_per(singleton.key)}; {_SINGLETON[singleton.mode]}"
     for edge in ("start", "finish"):
         if timeout := getattr(config.timeouts, edge, None):
-            yield "Timeout", f"Cancelled unless it can {edge} within {_length(timeout)}"
+            yield "Timeout", f"Cancelled unless it can {edge} within {length_of(timeout)}"
     for rule in config.cancel or ():
         yield "Cancelled by", f"{rule.event}{_if(rule.condition)}{f', within {rule.timeout}' if rule.timeout else ''}"
 
 
 def _limit(limit: Concurrency, what: str) -> str:
-    return f"{what} at once: {limit.slots:,}{_per(limit.key)}{_SHARED.get(limit.scope or '', '')}"
-
-
-def _length(length: timedelta) -> str:
-    return format_duration(length / timedelta(milliseconds=1))
+    return f"{what} at once: {limit.slots:,}{_per(limit.key)}{SHARED.get(limit.scope or '', '')}"
 
 
 def _per(key: object) -> str:

@@ -27,7 +27,9 @@ def deliver_early_event(actor: Actor, run_id: str, step_key: str, event_id: str)
     if waiter.wait.expires_at < sql.run("read_clock")[0][0]:
         raise Refused("This wait has timed out, so nothing was delivered.")
     if stored.origin in Event.NEVER_ROUTED or not waiter.came_early(event):
-        raise Refused("Only a matching event that came before this wait began, and is new to this run, can be delivered.")
+        raise Refused(
+            "Only a matching event that came before this wait began, and is new to this run, can be delivered."
+        )
     end_waits([WaitEnding(run_id, step_key, event.id)])
     summary = f"Deliver an early event {event.name} to {waiter.step_name} in a run of {waiter.function_key}"
     actor.record("deliver", summary, [("run", run_id), ("event", event.id)])

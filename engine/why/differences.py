@@ -87,7 +87,9 @@ def _likeness(name: str, other: str) -> float:
     if bool(own) != bool(others):
         return _LEAST_LIKENESS if shared > 1 else 0  # one has a prefix, or a version, that the other lacks
     matcher = SequenceMatcher(None, "".join(own), "".join(others))
-    is_alike = all(ratio() >= _LEAST_LIKENESS for ratio in (matcher.real_quick_ratio, matcher.quick_ratio, matcher.ratio))
+    is_alike = all(
+        ratio() >= _LEAST_LIKENESS for ratio in (matcher.real_quick_ratio, matcher.quick_ratio, matcher.ratio)
+    )
     return matcher.ratio() if is_alike else 0
 
 

@@ -90,7 +90,9 @@ def _why_unclaimed(run: Run, job: Job, now: datetime) -> Diagnosis:
 
 def _why_unreachable(run: Run, attempt: Attempt) -> Diagnosis:
     app, due = run.function.app, exactly(attempt.wake_at or run.queued_at)
-    sentence = f"The app {app.name} cannot be reached ({_cause(attempt)}), and attempt {attempt.number + 1} is due at {due}."
+    sentence = (
+        f"The app {app.name} cannot be reached ({_cause(attempt)}), and attempt {attempt.number + 1} is due at {due}."
+    )
     step = Link.to("See the attempt", "run", run.environment, run.id, step=attempt.step_key)
     return Diagnosis("app_unreachable", sentence, [Link.to("Check the app", "app", run.environment, app.id), step])
 

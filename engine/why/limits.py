@@ -8,6 +8,7 @@ from engine.catalog import EngineFunction
 from engine.expressions import ExpressionError, compile_expression
 from engine.expressions.reasons import show
 from engine.models import Gate, Job, Lane
+from engine.protocol.wording import SHARED
 from engine.why.sql import sql
 from events import payloads
 from events.store import load_events
@@ -17,7 +18,7 @@ from ui.formats import counted
 
 STALLED_AFTER = timedelta(minutes=10)
 _MOST_HOLDERS = 5
-_SHARED = {"env": ", shared across the environment,", "account": ", shared across all environments,"}
+_CENTURY = timedelta(days=36_525)
 
 
 def why_blocked(run: Run, job: Job, now: datetime) -> Diagnosis | None:
@@ -36,11 +37,9 @@ def why_blocked(run: Run, job: Job, now: datetime) -> Diagnosis | None:
     place_of_limit, limits = (lane.slots or []).index(lane.gate), function.flow.concurrency_limits
     is_on_runs = place_of_limit >= len(limits)
     limit = [*limits, *(function.flow.run_concurrency or ())][place_of_limit]
-    shared = "" if is_on_runs else _SHARED.get(limit.scope or "", "")
-    sentence = (
-        f"It is {place} for a slot: the concurrency limit of {counted(limit.slots, 'open run') if is_on_runs else f'{limit.slots:,}'}"
-        f"{_for_key(run, limit.key)}{shared} is full."
-    )
+    size = counted(limit.slots, "open run") if is_on_runs else f"{limit.slots:,}"
+    shared = "" if is_on_runs or limit.scope not in SHARED else f"{SHARED[limit.scope]},"
+    sentence = f"It is {place} for a slot: the concurrency limit of {size}{_for_key(run, limit.key)}{shared} is full."
     holders = sql.run(
         "find_holders", environment=run.environment_id, function=run.function_id, gate=lane.gate, most=_MOST_HOLDERS
     )
@@ -57,19 +56,15 @@ def place_in_words(ahead: int, is_estimate: bool = False) -> str:
 
 def _throttle(run: Run, function: EngineFunction, lane: Lane, ahead: int, now: datetime) -> str:
     throttle, rate = function.flow.throttle, function.gates.rate
-    assert throttle and rate
+    assert throttle is not None
+    assert rate is not None
     full_at = rate.settle(Gate.objects.filter(key=lane.gate).values_list("full_at", flat=True).first(), now)
-    turn_at = max(now, rate.next_token_at(full_at or now) + min(ahead, _turns_in_a_century(rate.interval)) * rate.interval)
-    is_beyond = ahead >= min(MOST_COUNTED, _turns_in_a_century(rate.interval))
+    most = min(MOST_COUNTED, _CENTURY // rate.interval)  # far enough ahead, there is no date to give
+    turn_at = max(now, rate.next_token_at(full_at or now) + min(ahead, most) * rate.interval)
     return (
         f"the throttle of {throttle.limit:,} in {length_of(throttle.period)}{_for_key(run, throttle.key)}, "
-        f"and its turn comes {'after' if is_beyond else 'at about'} {exactly(turn_at)}"
+        f"and its turn comes {'after' if ahead >= most else 'at about'} {exactly(turn_at)}"
     )
-
-
-def _turns_in_a_century(interval: timedelta) -> int:
-    """Far enough ahead, there is no date to give."""
-    return timedelta(days=36_525) // interval
 
 
 def _for_key(run: Run, source: str | None) -> str:

@@ -26,7 +26,9 @@ def send_paid(environment):
 @pytest.fixture
 def missed(engine, client):
     """Two runs that both missed one event."""
-    engine.register(function(), function("listener", on="order/paid", triggers=[{"event": "order/paid", "expression": "false"}]))
+    engine.register(
+        function(), function("listener", on="order/paid", triggers=[{"event": "order/paid", "expression": "false"}])
+    )
     for n in range(2):
         engine.send(data={"order": 42, "n": n})
     calls = engine.claim()

@@ -30,7 +30,10 @@ def test_a_blocked_run_names_its_key_its_place_and_the_holder(engine, why, atten
         engine, {"user": "ada"}, {"user": "bob"}, {"user": "ada"}, {"user": "ada"}, {}, {}
     )
     (found,) = why(third)
-    assert found["sentence"] == 'It is 2nd in line for a slot: the concurrency limit of 1 for event.data.user = "ada" is full.'
+    assert (
+        found["sentence"]
+        == 'It is 2nd in line for a slot: the concurrency limit of 1 for event.data.user = "ada" is full.'
+    )
     assert (holders(found), found["needs_attention"]) == ([ada], False)
     assert why(second)[0]["sentence"].startswith("It is next in line")
     assert "for events with no event.data.user is full" in why(after_keyless)[0]["sentence"]
@@ -71,7 +74,9 @@ def test_a_throttled_run_says_when_its_turn_comes(engine, why):
     engine.register(function(throttle={"limit": 1, "period": "1h", "key": "event.data.user"}))
     began_at = timezone.now()
     *_, last = queue(engine, *[{"user": 7}] * 3)
-    pattern = "It is 2nd in line under the throttle of 1 in 1h for event.data.user = 7, and its turn comes at about (.*) UTC."
+    pattern = (
+        "It is 2nd in line under the throttle of 1 in 1h for event.data.user = 7, and its turn comes at about (.*) UTC."
+    )
     turn_at = datetime.fromisoformat(re.fullmatch(pattern, why(last)[0]["sentence"])[1]).replace(tzinfo=UTC)
     assert began_at <= turn_at - timedelta(hours=2, milliseconds=-1) <= timezone.now()
 
@@ -84,7 +89,9 @@ def test_a_paused_function_offers_to_resume(engine, client, why, attention):
     (found,) = why(first)
     assert found["sentence"] == "Its function is paused, so it waits until that is resumed."
     assert attention() == {"paused": "The function work is paused, and 2 runs wait until it is resumed."}
-    assert f'action="/env/dev/functions/{Function.objects.get().id}/resume/"' in client.get(f"/env/dev/runs/{first}/").text
+    assert (
+        f'action="/env/dev/functions/{Function.objects.get().id}/resume/"' in client.get(f"/env/dev/runs/{first}/").text
+    )
     assert client.post(found["fixes"][0]["post"]).status_code == 200
     engine.rounds.play([], 0, True)
     assert len(engine.claim()) == 2

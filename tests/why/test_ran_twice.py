@@ -1,4 +1,5 @@
 from access.audit import Actor
+from engine.models import Bucket
 from runs import repeats
 from runs.bulk.lifecycle import launch
 from runs.bulk.work import finish
@@ -20,8 +21,12 @@ def test_one_payload_sent_twice_shows_on_both_runs_their_events_and_in_one_line(
     engine.claim()
     (found,) = why(second)
     assert found["sentence"].startswith("The event go was sent with the same payload twice, 3m")
-    assert found["sentence"].endswith("with no event id; give the event an id, and a repeat within 24 hours will start nothing.")
-    assert [why(run_id)[0]["evidence"][0]["href"] for run_id in (first, second)] == [f"/env/dev/runs/{one}/" for one in (second, first)]
+    assert found["sentence"].endswith(
+        "with no event id; give the event an id, and a repeat within 24 hours will start nothing."
+    )
+    assert [why(run_id)[0]["evidence"][0]["href"] for run_id in (first, second)] == [
+        f"/env/dev/runs/{one}/" for one in (second, first)
+    ]
     assert why(other) == []
     event_id = Run.objects.get(id=second).event_id
     assert client.get(f"/api/events/{event_id}").json()["diagnoses"] == [found]
@@ -41,6 +46,7 @@ def test_what_is_meant_to_repeat_raises_nothing(engine, client, why, attention):
         client.post("/api/functions/work/invoke", {"a": 1}, "application/json")
         engine.claim()
         engine.pass_time(minutes=1)
+        Bucket.objects.all().delete()  # the clock has not really moved, so each tick has the id of the last
     assert Run.objects.filter(function__key="cron").count() >= 3
     assert [found for run in Run.objects.all() for found in why(run.id)] == []
     assert attention() == {}
@@ -79,7 +85,9 @@ def test_two_triggers_and_two_apps(engine, why, attention, monkeypatch):
     engine.claim()
     assert why(run_id)[0]["sentence"].startswith("The events made and saved came ")
     assert list(attention()) == ["two_triggers"]
-    assert why(twin)[0]["sentence"].startswith("The apps shop and old both have a function work that this event triggers")
+    assert why(twin)[0]["sentence"].startswith(
+        "The apps shop and old both have a function work that this event triggers"
+    )
 
 
 def test_a_replay_says_by_whom_alone_or_in_bulk(engine, client, why, attention):

@@ -31,7 +31,10 @@ def test_a_run_behind_a_concurrency_key_and_then_an_app_that_is_gone(app, server
     holder = app.play("running", {"user": "ada", "n": 1})
     blocked = app.send({"user": "ada", "n": 2})
     _, found = diagnosed(server, blocked, "concurrency")
-    assert found["sentence"] == 'It is next in line for a slot: the concurrency limit of 1 for event.data.user = "ada" is full.'
+    assert (
+        found["sentence"]
+        == 'It is next in line for a slot: the concurrency limit of 1 for event.data.user = "ada" is full.'
+    )
     assert found["evidence"][0]["href"] == f"/env/dev/runs/{holder['run_id']}/"
     released.set()
     healthy = server.run_of(blocked, "completed")
@@ -54,16 +57,24 @@ def test_waits_that_missed_their_events(app, server):
         return ctx.step.wait_for_event("payment", event=paid, if_exp=same_order, timeout=timedelta(hours=1)).data
 
     quiet = app.send({"order": 2})
-    assert f"waits for the event {paid}, but none has come; it times out at" in diagnosed(server, quiet, "no_event")[1]["sentence"]
+    assert (
+        f"waits for the event {paid}, but none has come; it times out at"
+        in diagnosed(server, quiet, "no_event")[1]["sentence"]
+    )
     app.send({"order": 2}, "order_paid")
-    assert f"a similar name, {app.event('order_paid')}, is being sent" in diagnosed(server, quiet, "similar_name")[1]["sentence"]
+    assert (
+        f"a similar name, {app.event('order_paid')}, is being sent"
+        in diagnosed(server, quiet, "similar_name")[1]["sentence"]
+    )
     app.send({"order": "2"}, "order.paid")
     quiet_id, found = diagnosed(server, quiet, "field_differed")
     assert 'data.order was the string "2" where the wait needs the number 2' in found["sentence"]
     server.http.post(f"/api/runs/{quiet_id}/cancel")
 
     run_id, found = diagnosed(server, app.send({"order": 1}), "early_event")
-    assert re.fullmatch(rf"A matching event {paid} came too early, [\d.]+m?s before the wait payment began.", found["sentence"])
+    assert re.fullmatch(
+        rf"A matching event {paid} came too early, [\d.]+m?s before the wait payment began.", found["sentence"]
+    )
     (fix,) = found["fixes"]
     shown = stepwell("runs", "show", run_id, "--data-dir", server.data_dir).stdout
     assert found["sentence"] in shown
@@ -83,6 +94,9 @@ def test_runs_that_ran_twice(app, server):
     app.client.send_sync(inngest.Event(name=app.event(), data={"order": 2}))
     assert "with no event id; give the event an id" in diagnosed(server, again, "sent_twice")[1]["sentence"]
     app.send({"order": 3})
-    assert "each triggers this function" in diagnosed(server, app.send({"order": 3}, "also"), "two_triggers")[1]["sentence"]
+    assert (
+        "each triggers this function"
+        in diagnosed(server, app.send({"order": 3}, "also"), "two_triggers")[1]["sentence"]
+    )
     replay = server.http.post(f"/api/runs/{once['run_id']}/replay").json()
     assert replay["why"].startswith("It is a replay: JSON API replayed an earlier run at")

@@ -29,7 +29,9 @@ def test_none_came_and_other_customers_events_need_no_attention(engine, why, att
     call = engine.start({"order": 42})
     send_early(engine, {"order": 41})
     run_id = begin_wait(engine, after_a_step(engine, call))
-    assert why(run_id)[0]["sentence"].startswith("payment waits for the event order/paid, but none has come; it times out at 20")
+    assert why(run_id)[0]["sentence"].startswith(
+        "payment waits for the event order/paid, but none has come; it times out at 20"
+    )
     for name, order in (("order/paid", 420), ("order/paid", "43"), ("order/pain", 42), ("order/viewed", 42)):
         engine.send(name, {"order": order, "amount": 42})
     engine.route()
@@ -47,10 +49,25 @@ def test_none_came_and_other_customers_events_need_no_attention(engine, why, att
     [
         (SAME_ORDER, {"order": "42"}, 'data.order was the string "42" where the wait needs the number 42', True),
         (SAME_ORDER, {"a": {"id": 42}}, "data.order was missing where the wait needs 42, which was in data.a.id", True),
-        ("async.data.to == event.data.to", {"to": "ADA\0 "}, 'data.to was "ADA\\u0000 " where the wait needs "ada\\u0000"', True),
+        (
+            "async.data.to == event.data.to",
+            {"to": "ADA\0 "},
+            'data.to was "ADA\\u0000 " where the wait needs "ada\\u0000"',
+            True,
+        ),
         ("async.data.order == event.data.ordr", {"order": 42}, "was 42 where the run's own event has no value", True),
-        (f"async.data.ok == true && {SAME_ORDER}", {"order": 42, "ok": False}, "ok was false where the wait needs true", False),
-        (f"{SAME_ORDER} && async.data.sum > event.data.order", {"order": 42, "sum": 5}, "async.data.sum is 5, event.data.order is 42", False),
+        (
+            f"async.data.ok == true && {SAME_ORDER}",
+            {"order": 42, "ok": False},
+            "ok was false where the wait needs true",
+            False,
+        ),
+        (
+            f"{SAME_ORDER} && async.data.sum > event.data.order",
+            {"order": 42, "sum": 5},
+            "async.data.sum is 5, event.data.order is 42",
+            False,
+        ),
     ],
 )
 def test_the_field_that_differed_is_found_among_other_traffic(engine, why, attention, condition, data, words, is_slip):
@@ -71,8 +88,8 @@ def test_a_similar_name_needs_attention_once_one_would_have_matched(engine, why,
     assert (why(run_id)[0]["kind"], attention()) == ("similar_name", {})
     engine.send("order.Payed", {"order": 42})
     assert attention()["similar_name"].startswith(
-        "A run of work is still waiting: the wait payment is for order/payed, but a similar name, order.Payed, is being "
-        "sent, and one of those would have matched; it times out at"
+        "A run of work is still waiting: the wait payment is for order/payed, but a similar name, order.Payed, is "
+        "being sent, and one of those would have matched; it times out at"
     )
 
 
