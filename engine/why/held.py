@@ -103,18 +103,18 @@ def _cause(attempt: Attempt) -> str:
 
 def _unreachable_apps(environment: Environment, functions: dict[int, Function]) -> Iterator[Diagnosis]:
     retrying = Failure.objects.filter(environment=environment, is_final=False)
-    sample = list(retrying.values_list("error_type", "function", "failed_at", "run", "step_key", "number")[:_SAMPLED])
+    sample = list(retrying.only("error_type", "function", "failed_at")[:_SAMPLED])
     by_app = defaultdict(list)
-    for error_type, function_id, *failure in sample:
-        if error_type == _UNREACHABLE and function_id in functions:
-            by_app[functions[function_id].app].append(failure)
+    for failure in sample:
+        if failure.error_type == _UNREACHABLE and failure.function_id in functions:
+            by_app[functions[failure.function_id].app].append(failure)
     for app, failures in list(by_app.items())[:_MOST_LINES]:
-        failed_at, *key = max(failures)
-        if (attempt := Attempt.objects.without_payloads().filter(pk=tuple(key)).first()) is None:
+        latest = max(failures, key=lambda failure: failure.failed_at)
+        if (attempt := Attempt.objects.without_payloads().filter(pk=latest.pk).first()) is None:
             continue
-        count = len({run_id for _, run_id, *_ in failures})
+        count = len({failure.run_id for failure in failures})
         runs = "A run waits" if count == 1 else f"{'At least ' * (len(sample) == _SAMPLED)}{count:,} runs wait"
-        ago = length_of(timezone.now() - failed_at)
+        ago = length_of(timezone.now() - latest.failed_at)
         sentence = f"{runs} to retry because the app {app.name} could not be reached {ago} ago ({_cause(attempt)})."
         listed = Link.to("See the runs", "runs", environment, app=app.name, status=Status.RETRYING, error=_UNREACHABLE)
         yield Diagnosis("app_unreachable", sentence, [listed, Link.to("Check the app", "app", environment, app.id)])

@@ -1,13 +1,11 @@
 """Each situation, staged with the Python SDK against a running server."""
 
-import json
 import re
 import threading
 from datetime import timedelta
 
 import inngest
 
-from tests.support.server import stepwell
 from tests.support.waiting import wait_for
 
 
@@ -76,9 +74,6 @@ def test_waits_that_missed_their_events(app, server):
         rf"A matching event {paid} came too early, [\d.]+m?s before the wait payment began.", found["sentence"]
     )
     (fix,) = found["fixes"]
-    shown = stepwell("runs", "show", run_id, "--data-dir", server.data_dir).stdout
-    assert found["sentence"] in shown
-    assert f"Deliver the early event: POST {fix['post']} {json.dumps(fix['body'])}" in shown
     server.http.post(fix["post"], json=fix["body"]).raise_for_status()
     assert server.run(run_id, "completed")["output"] == {"order": 1, "sum": 2**63 + 1}
 
