@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from django.urls import reverse
 from django.utils import timezone
 
 from access.models import Environment
@@ -12,8 +13,8 @@ from engine.models import Job
 from engine.why.limits import STALLED_AFTER, place_in_words, why_blocked
 from engine.why.sql import sql
 from engine.why.waiting import WAIT_KINDS, why_waiting
-from runs.diagnosis import MOST_COUNTED, MOST_LINKED, Diagnosis, Link, exactly, length_of
-from runs.models import Attempt, Failure, Function, Heartbeat, Run, Source, Status
+from runs.diagnosis import MOST_COUNTED, MOST_LINKED, Diagnosis, Fix, Link, exactly, length_of
+from runs.models import App, Attempt, Failure, Function, Heartbeat, Run, Source, Status
 
 _PROMPTLY = timedelta(seconds=5)  # an engine with room takes up due work well within this
 _UNREACHABLE = "AppUnreachable"
@@ -94,7 +95,11 @@ def _why_unreachable(run: Run, attempt: Attempt) -> Diagnosis:
         f"The app {app.name} cannot be reached ({_cause(attempt)}), and attempt {attempt.number + 1} is due at {due}."
     )
     step = Link.to("See the attempt", "run", run.environment, run.id, step=attempt.step_key)
-    return Diagnosis("app_unreachable", sentence, [Link.to("Check the app", "app", run.environment, app.id), step])
+    return Diagnosis("app_unreachable", sentence, [step], [_probe(run.environment, app)])
+
+
+def _probe(environment: Environment, app: App) -> Fix:
+    return Fix("Probe the app", reverse("probe-app", args=[environment.name, app.id]))
 
 
 def _cause(attempt: Attempt) -> str:
@@ -117,7 +122,7 @@ def _unreachable_apps(environment: Environment, functions: dict[int, Function]) 
         ago = length_of(timezone.now() - latest.failed_at)
         sentence = f"{runs} to retry because the app {app.name} could not be reached {ago} ago ({_cause(attempt)})."
         listed = Link.to("See the runs", "runs", environment, app=app.name, status=Status.RETRYING, error=_UNREACHABLE)
-        yield Diagnosis("app_unreachable", sentence, [listed, Link.to("Check the app", "app", environment, app.id)])
+        yield Diagnosis("app_unreachable", sentence, [listed], [_probe(environment, app)])
 
 
 def _stalled(environment: Environment, functions: dict[int, Function]) -> Iterator[Diagnosis]:

@@ -116,7 +116,8 @@ class RunDetailOut(RunOut):
 class TickOut(Schema):
     cron: str
     due_at: datetime
-    state: str = Field(description="fired, late or missed")
+    state: str = Field(description="fired, late, missed, backfilled, paused or removed")
+    why: str | None
     fired_at: datetime | None
     event_id: str | None
 

@@ -4,7 +4,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("engine", "0002_queue_storage")]
+    dependencies = [("engine", "0003_probe")]
 
     operations = [
         migrations.AddIndex(
