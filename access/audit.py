@@ -30,5 +30,10 @@ class Actor:
         )
 
 
+def record_for_site(name: str, verb: str, summary: str) -> None:
+    """What belongs to no environment, such as a new user. Only site admins read it."""
+    AuditEntry.objects.create(actor=name, verb=verb, summary=summary, links=[])
+
+
 def terminal_user() -> str:
     return f"Command line ({getpass.getuser()})"

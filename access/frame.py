@@ -1,12 +1,52 @@
-"""What every template knows of the person who reads it."""
+"""What every template knows of the person who reads it. Error pages use it too, so it asks the database nothing."""
 
+import json
+import re
+from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
+from django.conf import settings
 from django.http import HttpRequest
+from django.urls import URLPattern, URLResolver, get_resolver
 
 from access.models import Role
+from access.roles import places_of
+
+_SECTION = re.compile(r"/env/[^/]+/((?:[^/]+/)?)")
+_GROUP_NAME = re.compile(r"\?P<\w+>")
 
 
 def reader(request: HttpRequest) -> dict[str, Any]:
     role = getattr(request, "role", 0)
-    return {"may": {"operate": role >= Role.OPERATOR, "administer": role >= Role.ADMIN}}
+    context: dict[str, Any] = {
+        "has_login": not settings.DEV_MODE,
+        "layout": "base.html" if role or settings.DEV_MODE else "access/bare.html",
+        "may": {"operate": role >= Role.OPERATOR, "administer": role >= Role.ADMIN},
+    }
+    if role and not settings.DEV_MODE and (section := _SECTION.match(request.path)):
+        context |= {
+            "user": request.user,
+            "role": Role(role).label,
+            "places": [(one.environment.name, Role(one.role).label) for one in places_of(request)],
+            "section": section[1] if section[1] != "charts/" else "",
+            "routes": _routes_for(role) if role < Role.ADMIN else "",
+        }
+    return context
+
+
+@cache
+def _routes_for(role: int) -> str:
+    """For `reach.js`: each page's pattern, in the order in which they are tried, with the role that this one lacks."""
+    return json.dumps(
+        [[pattern, needed.label.lower() if needed > role else ""] for pattern, needed in _walk(get_resolver(), "")]
+    )
+
+
+def _walk(route: URLResolver | URLPattern, above: str) -> Iterator[tuple[str, Role]]:
+    pattern = above + _GROUP_NAME.sub("", route.pattern.regex.pattern).removeprefix("^").removesuffix(r"\Z")
+    if isinstance(route, URLResolver):
+        for inner in route.url_patterns:
+            yield from _walk(inner, pattern)
+    elif needed := getattr(route.callback, "least_role", None):
+        yield pattern.split("/", 3)[3], needed  # what follows /env/<name>/

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models.functions import Now
 
 from access.models import Environment, Key, Role
 from access.secrets import decrypt, encrypt
@@ -26,9 +27,11 @@ class Keyring:
     """Every key, as of a moment ago, so that checking one costs no query."""
 
     def __init__(self) -> None:
-        keys = list(Key.objects.select_related("environment").order_by("created_at"))
+        keys = list(Key.objects.filter(revoked_at=None).select_related("environment").order_by("chosen_at"))
         self._grants = {key.digest: Grant(key.environment, key.role, key.name) for key in keys}
-        self._signing_keys = {key.environment_id: decrypt(key.encrypted) for key in keys if key.encrypted}
+        self._signing_keys = {
+            key.environment_id: decrypt(key.encrypted) for key in keys if key.encrypted and key.chosen_at
+        }
         self._without_key: dict[str, Grant] = {}
         if settings.DEV_MODE:
             # `dev` asks for a kind of key only once it has been given one.
@@ -81,22 +84,57 @@ def parse_signing_key(key: str) -> str:
 
 
 def add_key(environment: Environment, kind: str, secret: str, **fields: object) -> Key:
+    """A signing key signs at once only if no other does."""
     if kind == Key.Kind.SIGNING:
-        secret = parse_signing_key(secret)
-        fields["encrypted"] = encrypt(secret)
-        secret = _bearer_hash(secret)
-    key = Key.objects.create(environment=environment, kind=kind, digest=digest_of(kind, secret), **fields)
-    forget_keyring()
+        fields["encrypted"] = encrypt(parse_signing_key(secret))
+        if signing_key_of(environment) is None:
+            fields["chosen_at"] = Now()
+    key = Key.objects.create(environment=environment, kind=kind, digest=_stored_digest(kind, secret), **fields)
+    transaction.on_commit(forget_keyring)
     return key
+
+
+def signing_key_of(environment: Environment) -> Key | None:
+    return environment.keys.filter(revoked_at=None, chosen_at__isnull=False).order_by("chosen_at").last()
+
+
+def lock_keys(environment: Environment) -> None:
+    """Until the transaction ends. Events and runs are written meanwhile."""
+    Environment.objects.select_for_update(no_key=True).get(id=environment.id)
 
 
 @transaction.atomic
 def use_option_keys(environment: Environment, event_key: str | None, signing_key: str | None) -> None:
-    """Keys given at start-up last until the next start, so dropping the option drops the key."""
+    """In `dev`, keys given at start-up last until the next start, so dropping the option drops the key."""
     environment.keys.filter(from_options=True).delete()
+    transaction.on_commit(forget_keyring)
+    add_option_keys(environment, event_key, signing_key)
+
+
+@transaction.atomic
+def add_option_keys(environment: Environment, event_key: str | None, signing_key: str | None) -> list[str]:
+    """Adds those that are new, and drops none, since other servers may have been given others. Returns warnings."""
+    lock_keys(environment)
+    warnings = []
     for kind, secret in ((Key.Kind.EVENT, event_key), (Key.Kind.SIGNING, signing_key)):
-        if secret:
-            add_key(environment, kind, secret, from_options=True)
+        if not secret:
+            continue
+        option = f"--{kind}-key"
+        key = Key.objects.filter(digest=_stored_digest(kind, secret)).first()
+        if key is None:
+            chosen = {"chosen_at": Now()} if kind == Key.Kind.SIGNING else {}
+            key = add_key(environment, kind, secret, name=option, from_options=True, **chosen)
+        if key.environment_id != environment.id:
+            warnings.append(f"{option} is a key of {key.environment.name}, and does not open {environment.name}.")
+        elif key.revoked_at:
+            warnings.append(f"{option} has been revoked, and is not accepted.")
+        elif environment.keys.filter(kind=kind, from_options=True, revoked_at=None).exclude(id=key.id).exists():
+            warnings.append(f"Another {option} is still accepted, until it is revoked under Settings, Keys.")
+    return warnings
+
+
+def _stored_digest(kind: str, secret: str) -> str:
+    return digest_of(kind, _bearer_hash(parse_signing_key(secret)) if kind == Key.Kind.SIGNING else secret)
 
 
 def _is_hex(text: str) -> bool:

@@ -1,4 +1,5 @@
 from django.conf import settings
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models.functions import Now
 
@@ -21,7 +22,7 @@ class Environment(models.Model):
 
 
 class Membership(models.Model):
-    """A user's role in one environment. An owner (Django's superuser) needs none, being admin of all."""
+    """A user's role in one environment. A site admin (Django's superuser) needs none, being admin of all."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="memberships", db_index=False)
     environment = models.ForeignKey(Environment, models.CASCADE, related_name="memberships")
@@ -32,10 +33,19 @@ class Membership(models.Model):
 
 
 class SetupLink(models.Model):
-    """Lets whoever can read the server's output make the first user."""
+    """Lets whoever holds it choose a user's password, once. One without a user makes the first."""
 
     digest = models.TextField(primary_key=True)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     expires_at = models.DateTimeField()
+
+
+class PasswordAttempt(models.Model):
+    """A recent try of a password that has not proved right."""
+
+    username = models.TextField()
+    source = models.TextField()  # an address, or a browser in which this user has logged in before
+    created_at = models.DateTimeField(db_default=Now())
 
 
 class Key(models.Model):
@@ -54,7 +64,10 @@ class Key(models.Model):
     # Of an environment's signing keys, the one chosen last signs. All are accepted.
     chosen_at = models.DateTimeField(null=True)
     from_options = models.BooleanField(default=False)
+    created_by = models.TextField(default="")
     created_at = models.DateTimeField(auto_now_add=True)
+    # The row stays, so that a start with the same option does not bring the key back.
+    revoked_at = models.DateTimeField(null=True)
 
 
 class AuditEntry(models.Model):
@@ -71,4 +84,7 @@ class AuditEntry(models.Model):
     links = models.JSONField()
 
     class Meta:
-        indexes = [models.Index(fields=["environment", "created_at"], name="audit_by_time")]
+        indexes = [
+            models.Index(fields=["environment", "created_at"], name="audit_by_time"),
+            GinIndex(fields=["links"], opclasses=["jsonb_path_ops"], name="audit_by_link"),
+        ]

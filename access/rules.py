@@ -15,11 +15,12 @@ from access.audit import CONSOLE, REST_API, Actor
 from access.keys import keyring
 from access.models import Environment, Key, Role
 from access.roles import places_of
+from access.sessions import to_login
 from ui.responses import json_error
 
 View = Callable[..., HttpResponse]
 
-WRONG_SIGNING_KEY = "The signing key is missing or wrong. Set INNGEST_SIGNING_KEY to the key that Stepwell was given."
+WRONG_SIGNING_KEY = "The signing key is missing or wrong. Set INNGEST_SIGNING_KEY to the environment's key."
 
 
 class ScopedRequest(HttpRequest):
@@ -42,24 +43,54 @@ def requires_role(role: Role) -> Callable[[View], View]:
         @wraps(view)
         def guarded(request: ScopedRequest, environment: str, **arguments: Any) -> HttpResponse:
             if not settings.DEV_MODE and not request.user.is_authenticated:
-                raise PermissionDenied("Log in first.")
+                return to_login(request)
             # One that the user may not see looks like one that does not exist.
             found = next((one for one in places_of(request) if one.environment.name == environment), None)
             if found is None:
                 raise Http404(f'There is no environment named "{environment}", or you have no role in it.')
             admit(request, found.environment, found.role, CONSOLE if settings.DEV_MODE else request.user.get_username())
-            require(request, role)
+            if found.role < role:
+                raise PermissionDenied(f"This needs the {role.label.lower()} role in {environment}.")
             return view(request, **arguments)
 
+        guarded.least_role = role  # type: ignore[attr-defined]
         return declare(guarded, f"{role.label.lower()} role")
 
     return decorate
 
 
-def require(request: ScopedRequest, role: Role) -> None:
-    """Also for a view of which only a part needs more than its rule asks."""
-    if request.role < role:
-        raise PermissionDenied(f"This needs the {role.label.lower()} role in {request.environment.name}.")
+def needs_login_mode(view: View) -> View:
+    """For the pages about users and keys, which would mean nothing where everyone is admin."""
+
+    @wraps(view)
+    def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        if settings.DEV_MODE:
+            raise Http404("There is no login in dev mode. `stepwell start` has users, environments and keys.")
+        return view(request, **arguments)
+
+    return guarded
+
+
+def requires_site_admin(view: View) -> View:
+    """For the pages under /env/<name>/ that reach beyond it. Being that environment's admin is not enough."""
+
+    @wraps(view)
+    def guarded(request: ScopedRequest, **arguments: Any) -> HttpResponse:
+        if not request.user.is_superuser:
+            raise PermissionDenied("Only a site admin manages users and environments.")
+        return view(request, **arguments)
+
+    return declare(requires_role(Role.ADMIN)(needs_login_mode(guarded)), "site admin")
+
+
+def requires_login(view: View) -> View:
+    """For the pages outside any environment."""
+
+    @wraps(view)
+    def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        return view(request, **arguments) if settings.DEV_MODE or request.user.is_authenticated else to_login(request)
+
+    return declare(guarded, "login")
 
 
 def requires_signing_key(view: View) -> View:

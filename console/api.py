@@ -9,8 +9,8 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.renderers import BaseRenderer
 
-from access import audit_log
 from access.api import VIEWER
+from console import audit_log
 from console.retention import api as retention
 from engine.syncing import api as syncs
 from engine.why import api as why

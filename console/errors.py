@@ -9,7 +9,7 @@ from events.limits import REQUEST_TOO_LARGE
 from events.parsing import TooLarge
 from ui.responses import json_error
 
-_FOR_PROGRAMS = ("/api/", "/v0/", "/v1/", "/fn/", "/invoke/", "/health")
+FOR_PROGRAMS = ("/api/", "/v0/", "/v1/", "/fn/", "/invoke/", "/health", "/metrics")
 _TITLES = {
     400: "Bad request",
     403: "Not allowed",
@@ -21,7 +21,7 @@ _TITLES = {
 
 
 def respond(request: HttpRequest, status: int, message: str) -> HttpResponse:
-    if request.path.startswith(_FOR_PROGRAMS) or "HX-Request" in request.headers:
+    if request.path.startswith(FOR_PROGRAMS) or "HX-Request" in request.headers:
         return json_error(status, message)
     return render(request, "error.html", {"title": _TITLES[status], "message": message}, status=status)
 

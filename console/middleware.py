@@ -1,17 +1,17 @@
 import logging
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 
-from console.errors import respond
+from access.network import host_problem
+from access.policy import POLICY
+from console.errors import FOR_PROGRAMS, respond
 from db.errors import TRANSIENT_ERRORS, cause_of
 from ui.filters import InvalidFilter
 
-_POLICY = (
-    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
-    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-)
+_HSTS = "max-age=31536000"
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +22,8 @@ class GuardMiddleware(MiddlewareMixin):
     def process_request(self, request: HttpRequest) -> HttpResponse | None:
         if "%00" in request.get_full_path():  # PostgreSQL cannot even be asked about such text
             return respond(request, 400, "The address has a NUL character in it.")
+        if not settings.DEV_MODE and not request.path.startswith(FOR_PROGRAMS) and (problem := host_problem(request)):
+            return respond(request, 400, problem)
         return None
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
@@ -37,7 +39,9 @@ class GuardMiddleware(MiddlewareMixin):
         return None
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
-        response.setdefault("Content-Security-Policy", _POLICY)
+        response.setdefault("Content-Security-Policy", POLICY)
+        if settings.IS_HTTPS:  # Django's own setting would go by this request, which the proxy made in plain HTTP
+            response["Strict-Transport-Security"] = _HSTS
         # Otherwise Back shows a run as it was, with buttons that no longer apply.
         response.setdefault("Cache-Control", "no-store")
         return response

@@ -4,6 +4,7 @@ import os
 from datetime import timedelta
 from ipaddress import ip_network
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import django_stubs_ext
 from psycopg.conninfo import conninfo_to_dict
@@ -44,6 +45,10 @@ DATABASES = {
         "CONN_HEALTH_CHECKS": True,
         "OPTIONS": {
             "connect_timeout": 10,
+            # So that a database machine that vanishes is noticed.
+            "keepalives_idle": 15,
+            "keepalives_interval": 5,
+            "keepalives_count": 3,
             **_connection,
             "prepare_threshold": 0,
             "pool": {"min_size": 1, "max_size": 16, "timeout": 5, "reconnect_timeout": 2},
@@ -76,7 +81,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "servestatic.middleware.ServeStaticMiddleware",
+    "console.static_files.StaticFilesMiddleware",
     "console.middleware.GuardMiddleware",
     "django.middleware.common.CommonMiddleware",
     "access.rules.ClosedByDefaultMiddleware",
@@ -95,8 +100,8 @@ TEMPLATES = [
             "builtins": ["ui.templatetags.stepwell", "django.contrib.humanize.templatetags.humanize"],
             "context_processors": [
                 "django.template.context_processors.request",
-                "access.frame.reader",
                 "console.views.frame",
+                "access.frame.reader",
             ],
         },
     }
@@ -105,11 +110,28 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [paths.STATIC]
 SERVESTATIC_USE_FINDERS = True
 
-# No absolute URL is ever built from the Host header, and `dev` checks it for every route in `console.asgi`.
+_public = urlsplit(BASE_URL)
+IS_HTTPS = _public.scheme == "https"
+TRUSTED_PROXIES = [ip_network(block, strict=False) for block in _option("TRUSTED_PROXY").split()]
+# Apps and probes call by whatever name their network has, and no absolute URL is ever built from the Host header.
+# So `console.middleware` holds only pages to these names, and `dev` checks every route in `console.asgi`.
 ALLOWED_HOSTS = ["*"]
-# Cookies are shared across ports, and the developer's own app may be a Django one.
-SESSION_COOKIE_NAME = "stepwell_session"
-CSRF_COOKIE_NAME = "stepwell_csrf"
+PAGE_HOSTS = ["localhost", _public.hostname or "", *_option("ALLOWED_HOST").lower().split()]
+# A proxy that ends TLS asks in plain HTTP, so the browser's origin is not the one that Django would work out.
+CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc.lower().removesuffix(':443' if IS_HTTPS else ':80')}"]
+if IS_HTTPS:
+    _port = "" if _public.port in (None, 443) else f":{_public.port}"
+    CSRF_TRUSTED_ORIGINS += [f"https://{host}{_port}" for host in PAGE_HOSTS[2:]]
+
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{rule}Validator"}
+    for rule in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+# Cookies are shared across ports, and the developer's own app may be a Django one. With the longer prefix, a browser
+# takes them only from this very host, over TLS.
+COOKIE_PREFIX = "__Host-stepwell" if IS_HTTPS else "stepwell"
+SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = f"{COOKIE_PREFIX}_session", f"{COOKIE_PREFIX}_csrf"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = IS_HTTPS
 CSRF_COOKIE_HTTPONLY = True
 CSRF_FAILURE_VIEW = "console.errors.stale_form"
 DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_REQUEST_BYTES

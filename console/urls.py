@@ -1,8 +1,8 @@
 from django.urls import include, path, re_path
 
-from access.audit_log import audit_page
+from access.pages import account
 from access.rules import declare
-from console import errors, views
+from console import audit_log, errors, views
 from console.api import api
 
 _api_urls = api.urls
@@ -12,6 +12,10 @@ for _pattern in _api_urls[0]:
 
 urlpatterns = [
     path("health", views.health),
+    path("login/", account.log_in, name="login"),
+    path("logout/", account.log_out, name="logout"),
+    path("password/", account.change_password, name="password"),
+    path("welcome/<secret>/", account.welcome, name="welcome"),
     path("", include("engine.rest.urls")),
     path("", include("insights.metrics.urls")),
     path("api/", views.api_root),
@@ -20,6 +24,8 @@ urlpatterns = [
     path("env/<slug:environment>/", include("insights.alerts.urls")),
     path("env/<slug:environment>/", include("insights.diagnoses.urls")),
     path("env/<slug:environment>/", include("engine.why.urls")),
+    path("env/<slug:environment>/settings/", include("access.pages.urls")),
+    path("env/<slug:environment>/settings/audit/", audit_log.audit_page, name="audit"),
     path("env/<slug:environment>/settings/", include("console.retention.urls")),
     path("env/<slug:environment>/insights/", include("insights.workbench.urls")),
     path("env/<slug:environment>/", include("sources.files.urls")),
@@ -28,13 +34,12 @@ urlpatterns = [
     path("env/<slug:environment>/events/webhooks/", include("events.webhooks.urls")),
     path("env/<slug:environment>/apps/", include("engine.syncing.urls")),
     path("env/<slug:environment>/search/", include("console.search.urls")),
-    path("env/<slug:environment>/bulk/audit/", audit_page, name="audit"),
     path("env/<slug:environment>/bulk/", include("runs.bulk.urls")),
     path("env/<slug:environment>/", include("runs.errors.urls")),
     path("env/<slug:environment>/", include("runs.urls")),
     re_path(
         r"^(?:$|(?:functions|runs|errors|events|search|insights|alerts|bulk|apps|settings)/)",
-        views.to_default_environment,
+        account.to_default_environment,
     ),
 ]
 

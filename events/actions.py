@@ -1,17 +1,37 @@
-from django.db import DataError, IntegrityError
+from django.db import DataError, IntegrityError, transaction
 from msgspec.structs import replace
 
+from access.audit import Actor
 from access.models import Environment
 from db.errors import cause_of
 from events.models import Event
 from events.parsing import parse_typed_event
 from events.store import EventRefused, NewEvent, store_events
+from ui.formats import counted
+
+_MOST_NAMED = 5
 
 
 def send_events(events: list[NewEvent]) -> list[str]:
     """Commit the events and return their ids."""
     if refusal := store_requests([events])[0]:
         raise refusal
+    return [event.id for event in events]
+
+
+def send_as(actor: Actor, events: list[NewEvent]) -> list[str]:
+    """As `send_events`, for a person or a token, whom the audit log then names."""
+    names = list(dict.fromkeys(event.name for event in events))
+    listed = ", ".join(names[:_MOST_NAMED] + ["…"] * (len(names) > _MOST_NAMED))
+    try:
+        with transaction.atomic():
+            store_events(events)
+            if events:
+                links = [("event", event.id) for event in events[:_MOST_NAMED]]
+                actor.record("send", f"Send {counted(len(events), 'event')}: {listed}", links)
+    except (DataError, IntegrityError) as error:
+        if refusal := _refusal(events, error):
+            raise refusal from None
     return [event.id for event in events]
 
 

@@ -1,5 +1,8 @@
+from django.conf import settings
 from django.db import models
 from django.db.models.functions import Now
+from django.db.models.signals import pre_delete
+from django.dispatch import receiver
 
 from access.models import Environment
 from db.fields import IdField, new_id
@@ -33,3 +36,13 @@ class Cancellation(models.Model):
 
     label = models.TextField(primary_key=True)  # from `insights.queries.cancelling`
     created_at = models.DateTimeField(db_default=Now())
+
+
+def as_owner(user_id: object) -> str:
+    return f"user:{user_id}"
+
+
+@receiver(pre_delete, sender=settings.AUTH_USER_MODEL)
+def _forget_private_queries(instance: models.Model, **_: object) -> None:
+    SavedQuery.objects.filter(owner=as_owner(instance.pk), is_shared=False).delete()
+    PastQuery.objects.filter(owner=as_owner(instance.pk)).delete()

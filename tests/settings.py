@@ -18,6 +18,5 @@ _OPTIONS = {
 with mock.patch.dict(os.environ, environment_without_settings() | _OPTIONS, clear=True):
     from console.settings import *  # noqa: F403
 
-# Every test client would first list all the static files, which only real servers are asked for.
-MIDDLEWARE.remove("servestatic.middleware.ServeStaticMiddleware")  # noqa: F405
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # the real one is slow on purpose
+PAGE_HOSTS = ["testserver"]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import aiohttp
 import msgspec
+from django.conf import settings
 from ulid import ULID
 from yarl import URL
 
@@ -128,6 +129,8 @@ def _traceparent(call: Call) -> str:
 
 
 async def _post(http: aiohttp.ClientSession, url: URL, call: Call) -> Reply:
+    if call.signing_key is None and not settings.DEV_MODE:
+        return Failure(Error.of("CannotSign", "This environment has no signing key. An admin makes one in Settings."))
     try:
         # A little in the past: the Elixir SDK refuses a time that is ahead of its own clock.
         signed_at, as_sent = int(time.time()) - 5, call.function.dialect.verifies_raw_body

@@ -2,6 +2,7 @@ from django.db import IntegrityError, transaction
 from django.http import Http404
 from django.utils import timezone
 
+from access.audit import Actor
 from access.models import Environment
 from events.models import Webhook
 from events.webhooks.forms import WebhookForm
@@ -15,29 +16,34 @@ def get_webhook(environment: Environment, webhook_id: int) -> Webhook:
     return webhook
 
 
-def create_webhook(environment: Environment, form: WebhookForm) -> tuple[Webhook, str] | None:
+def create_webhook(actor: Actor, form: WebhookForm) -> tuple[Webhook, str] | None:
     """The webhook and its URL, or None with the reasons in the form."""
     if not form.is_valid():
         return None
-    webhook = Webhook(environment=environment, **form.cleaned_data)
+    webhook = Webhook(environment=actor.environment, **form.cleaned_data)
     url = issue_url(webhook)
     try:
         with transaction.atomic():
             webhook.save()
+            actor.record("create webhook", f'Create the webhook "{webhook.label}"')
     except IntegrityError:
         form.add_error("label", "Another webhook has this label.")
         return None
     return webhook, url
 
 
-def replace_url(webhook: Webhook) -> str:
+def replace_url(actor: Actor, webhook: Webhook) -> str:
     url = issue_url(webhook)
-    webhook.save(update_fields=["digest", "url_issued_at"])
+    with transaction.atomic():
+        webhook.save(update_fields=["digest", "url_issued_at"])
+        actor.record("replace webhook", f'Replace the URL of the webhook "{webhook.label}"')
     directory.forget()
     return url
 
 
-def delete_webhook(webhook: Webhook) -> None:
+def delete_webhook(actor: Actor, webhook: Webhook) -> None:
     webhook.deleted_at = timezone.now()
-    webhook.save(update_fields=["deleted_at"])
+    with transaction.atomic():
+        webhook.save(update_fields=["deleted_at"])
+        actor.record("delete webhook", f'Delete the webhook "{webhook.label}"')
     directory.forget()

@@ -49,7 +49,7 @@ def list_webhooks(request: ScopedRequest) -> object:
 @router.post("webhooks", response=WebhookWithUrl, auth=OPERATOR)
 def create(request: ScopedRequest, body: WebhookIn) -> object:
     form = WebhookForm(body.model_dump())
-    created = create_webhook(request.environment, form)
+    created = create_webhook(request.actor(), form)
     if created is None:
         raise HttpError(400, " ".join(f"{name}: {error}" for name, errors in form.errors.items() for error in errors))
     webhook, url = created
@@ -65,12 +65,12 @@ def get_one_webhook(request: ScopedRequest, webhook_id: int) -> object:
 def replace(request: ScopedRequest, webhook_id: int) -> object:
     """The old URL stops working."""
     webhook = get_webhook(request.environment, webhook_id)
-    return SimpleNamespace(url=replace_url(webhook), **vars(webhook))
+    return SimpleNamespace(url=replace_url(request.actor(), webhook), **vars(webhook))
 
 
 @router.delete("webhooks/{webhook_id}", response=WebhookOut, auth=OPERATOR)
 def delete(request: ScopedRequest, webhook_id: int) -> object:
     """Its events stay, and still name it."""
     webhook = get_webhook(request.environment, webhook_id)
-    delete_webhook(webhook)
+    delete_webhook(request.actor(), webhook)
     return webhook

@@ -21,7 +21,7 @@ def webhook_list(request: ScopedRequest) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def create(request: ScopedRequest) -> HttpResponse:
     form = WebhookForm(request.POST if request.method == "POST" else None)
-    if created := create_webhook(request.environment, form):
+    if created := create_webhook(request.actor(), form):
         return _render_url(request, *created)
     return render(request, "webhooks/create.html", {"form": form}, status=400 if form.errors else 200)
 
@@ -33,13 +33,13 @@ def replace(request: ScopedRequest, webhook_id: int) -> HttpResponse:
     # Reloading the page that shows the URL posts again, and must not revoke what was just handed to the sender.
     if webhook.url_issued_at > forms.DateTimeField().clean(request.POST.get("seen_at")):
         return _render_list(request, f"The URL of {webhook.label} was already replaced, so it was left as it is.")
-    return _render_url(request, webhook, replace_url(webhook))
+    return _render_url(request, webhook, replace_url(request.actor(), webhook))
 
 
 @requires_role(Role.OPERATOR)
 @require_POST
 def delete(request: ScopedRequest, webhook_id: int) -> HttpResponse:
-    delete_webhook(get_webhook(request.environment, webhook_id))
+    delete_webhook(request.actor(), get_webhook(request.environment, webhook_id))
     return redirect("webhooks", request.environment.name)
 
 

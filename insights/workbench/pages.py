@@ -9,6 +9,7 @@ from django.views.decorators.http import require_GET, require_POST
 from msgspec import to_builtins
 
 from access.models import Role
+from access.policy import EDITOR_POLICY
 from access.rules import ScopedRequest, requires_role
 from insights.charts.choices import Choice
 from insights.models import PastQuery, SavedQuery
@@ -41,7 +42,9 @@ def workbench(request: ScopedRequest, query_id: str | None = None) -> HttpRespon
         **about_saved(request, saved),
         **_opening(request, saved),
     }
-    return remember_owner(request, render(request, "insights/workbench.html", context))
+    response = render(request, "insights/workbench.html", context)
+    response["Content-Security-Policy"] = EDITOR_POLICY
+    return remember_owner(request, response)
 
 
 def _opening(request: ScopedRequest, saved: SavedQuery | None) -> dict[str, Any]:

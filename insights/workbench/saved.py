@@ -44,7 +44,7 @@ def visible_queries(request: ScopedRequest) -> QuerySet[SavedQuery]:
 def get_query(queries: QuerySet[SavedQuery], query_id: str) -> SavedQuery:
     query = queries.filter(id=query_id).first()
     if query is None:
-        raise Http404("There is no such saved query. It may have been deleted, or belong to another browser.")
+        raise Http404("There is no such saved query. It may have been deleted, or belong to someone else.")
     return query
 
 

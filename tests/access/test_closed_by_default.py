@@ -13,7 +13,7 @@ from console.urls import urlpatterns as real_patterns
 from tests.support.engine import Engine
 
 # These show nothing of any environment.
-OPEN_PATHS = {"/health", "/api/openapi.json", "/api/"}
+OPEN_PATHS = {"/health", "/api/openapi.json", "/api/", "/login/", "/logout/", "/welcome/1/"}
 
 urlpatterns = [*real_patterns, path("forgotten", lambda request: HttpResponse("secret"))]
 
@@ -27,9 +27,8 @@ def routes(patterns=None, prefix="/"):
             yield route, pattern.callback
 
 
-@pytest.fixture
-def closed(settings, environment):
-    settings.DEV_MODE = False
+def an_address(route):
+    return "/runs/" if "^" in route else re.sub("<[^>]+>", "1", route.replace("<slug:environment>", "dev"))
 
 
 def test_every_view_names_its_rule():
@@ -44,9 +43,9 @@ def test_a_view_without_a_rule_is_refused_even_in_dev(client, environment, setti
 
 def test_outside_dev_nothing_answers_without_credentials(client, closed):
     for route, _ in routes():
-        url = "/runs/" if "^" in route else re.sub("<[^>]+>", "1", route.replace("<slug:environment>", "dev"))
-        if url not in OPEN_PATHS:
-            statuses = {request(url, follow=True).status_code for request in (client.get, client.post)}
+        if (url := an_address(route)) not in OPEN_PATHS:
+            answers = [request(url) for request in (client.get, client.post)]
+            statuses = {401 if one.get("Location", "").startswith("/login/") else one.status_code for one in answers}
             assert statuses - {405} in ({401}, {403}), url
     assert keyring().grant(Key.Kind.EVENT, "anything") is None
 
@@ -98,9 +97,10 @@ def test_dropping_the_option_drops_the_key(environment):
 
 
 @pytest.mark.parametrize("headers", [{"Origin": "http://localhost:3000"}, {"Origin": "null"}, {"Host": "rebound.test"}])
-@pytest.mark.parametrize("url", ["/api/events", "/fn/register", "/v1/realtime/token", "/v1/realtime/publish"])
-def test_a_web_page_cannot_drive_dev(server, url, headers):
-    assert server.http.post(url, json={"name": "from-a-page"}, headers=headers).status_code == 403
+def test_a_web_page_cannot_drive_dev(server, headers):
+    for url in [*map(an_address, dict(routes())), "/v1/realtime/token", "/v1/realtime/publish", "/v1/traces"]:
+        answer = server.http.post(url, json={"name": "from-a-page"}, headers=headers)
+        assert (answer.status_code, "dev mode" in answer.text) == (403, True), url
     assert server.get("events", name="from-a-page")["items"] == []
 
 

@@ -37,7 +37,7 @@ def test_a_large_action_needs_its_count_typed(incident, client, monkeypatch):
     assert (refused.status_code, BulkAction.objects.get().state) == (400, "draft")
     assert all(text in refused.text for text in ("Type 2 to confirm.", "&lt;b&gt;Kept"))
     client.post(f"{url}start/", {"count": "2", "reason": "<b>Kept</b>"})
-    for page in (url, "/env/dev/bulk/", "/env/dev/bulk/audit/"):
+    for page in (url, "/env/dev/bulk/", "/env/dev/settings/audit/"):
         assert "&lt;b&gt;Kept" in client.get(page).text
     for form in ({"query": "last=all"}, {"runs": "", "query": "status=queued"}, {}):
         assert client.post("/env/dev/bulk/draft/", {"verb": "cancel", **form}).status_code == 400

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from access.audit import Actor
 from access.models import Environment
 from events.models import Webhook
 from events.webhooks import secret_urls
@@ -35,7 +36,7 @@ def find(clock):
 
 
 def create(environment, label="Shop"):
-    webhook, url = create_webhook(environment, WebhookForm({"label": label, "event_name": "shop"}))
+    webhook, url = create_webhook(Actor(environment, "Test"), WebhookForm({"label": label, "event_name": "shop"}))
     return webhook, url.rpartition("/")[2]
 
 
@@ -49,8 +50,8 @@ def test_a_new_url_works_at_once_and_is_not_stored(environment, find):
 def test_wrong_and_revoked_secrets_cost_no_query_each(environment, find, clock, django_assert_num_queries):
     webhooks, secrets = zip(*(create(environment, label) for label in "abc"), strict=True)
     assert find(secrets[0]) == webhooks[0]
-    delete_webhook(webhooks[0])
-    delete_webhook(webhooks[1])
+    delete_webhook(Actor(environment, "Test"), webhooks[0])
+    delete_webhook(Actor(environment, "Test"), webhooks[1])
     clock.now += 2
     with django_assert_num_queries(2):
         for number in range(20):

@@ -15,6 +15,16 @@ def logged_in(settings, environment, role, name=None):
     forget_keyring()
     user = User.objects.create(username=name or role.label.lower())
     Membership.objects.create(user=user, environment=environment, role=role)
+    return client_of(user)
+
+
+def site_admin(settings, name="root"):
+    settings.DEV_MODE = False
+    forget_keyring()
+    return client_of(User.objects.create(username=name, is_superuser=True))
+
+
+def client_of(user):
     client = Client()
     client.force_login(user)
     return client

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def closed(settings, environment):
+    settings.DEV_MODE = False
