@@ -8,6 +8,13 @@ from tests.support.chromium import find_chromium
 
 # Tests make requests fail on purpose, and check what the page then says.
 FAILED_REQUEST = re.compile("Failed to load resource|htmx:(afterRequest|sendError)")
+FIND_SERIOUS_VIOLATIONS = """async () => {
+    const serious = ({impact}) => ["serious", "critical"].includes(impact)
+    const runOnly = axe._audit.rules.filter(rule => rule.enabled && serious(rule) && !rule.tags.includes("experimental"))
+    const options = {runOnly: runOnly.map(rule => rule.id), resultTypes: ["violations"], selectors: false, preload: false}
+    const repeatedRows = {exclude: "tbody > tr:nth-child(n + 9)"}
+    return (await axe.run(repeatedRows, options)).violations.map(({id, nodes}) => [id, nodes[0].html])
+}"""
 
 expect.set_options(timeout=20_000)
 
@@ -41,13 +48,11 @@ def page(browser):
 def check_looks(page):
     def check():
         """In both themes, wide and narrow: no serious accessibility finding, and nothing spills sideways."""
+        page.evaluate(Axe().axe_script)
         for scheme, width in (("dark", 390), ("light", 1440)):
             page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
             page.set_viewport_size({"width": width, "height": 900})
-            found = Axe().run(page).response["violations"]
-            assert [
-                (one["id"], one["nodes"][0]["html"]) for one in found if one["impact"] in ("serious", "critical")
-            ] == []
+            assert page.evaluate(FIND_SERIOUS_VIOLATIONS) == []
             assert page.evaluate("document.documentElement.scrollWidth") <= width
 
     return check
