@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 SDKS := $(foreach major,3 4,tests/typescript/v$(major)/node_modules/.installed)
 EXAMPLES := examples/approval/node_modules/.installed
 
-.PHONY: help setup dev demo test lint fmt bench
+# Every process that a test or benchmark starts would compile its modules again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: help setup dev demo test lint fmt chaos bench
 
 help:
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
@@ -18,7 +21,7 @@ demo: .venv/.app ## Run Stepwell with the example shop and live traffic
 	@exec $(BIN)/stepwell demo $(ARGS)
 
 test: fetch-chromium fetch-temporal $(SDKS) $(EXAMPLES) ## Run the tests, on a real PostgreSQL, Temporal, Chromium and Node
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
@@ -29,6 +32,9 @@ lint: .venv/.dev ## Check style, types and the direction of imports
 fmt: .venv/.dev ## Format the code
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+chaos: .venv/.dev ## Break Stepwell at random under load, and check that nothing is lost
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 bench: .venv/.bench ## Time the engine, with DBOS as the baseline in the same run
 	$(BIN)/python -m bench $(ARGS)

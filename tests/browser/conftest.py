@@ -9,11 +9,11 @@ from tests.support.chromium import find_chromium
 # Tests make requests fail on purpose, and check what the page then says.
 FAILED_REQUEST = re.compile("Failed to load resource|htmx:(afterRequest|sendError)")
 FIND_SERIOUS_VIOLATIONS = """async () => {
-    const serious = ({impact}) => ["serious", "critical"].includes(impact)
-    const runOnly = axe._audit.rules.filter(rule => rule.enabled && serious(rule) && !rule.tags.includes("experimental"))
-    const options = {runOnly: runOnly.map(rule => rule.id), resultTypes: ["violations"], selectors: false, preload: false}
-    const repeatedRows = {exclude: "tbody > tr:nth-child(n + 9)"}
-    return (await axe.run(repeatedRows, options)).violations.map(({id, nodes}) => [id, nodes[0].html])
+    const rules = axe._audit.rules.filter(rule => rule.enabled && !rule.tags.includes("experimental"))
+    const runOnly = rules.filter(rule => ["serious", "critical"].includes(rule.impact)).map(rule => rule.id)
+    const firstRows = {exclude: "tbody > tr:nth-child(n + 9)"}
+    const found = await axe.run(firstRows, {runOnly, resultTypes: ["violations"], selectors: false, preload: false})
+    return found.violations.map(({id, nodes}) => [id, nodes[0].html])
 }"""
 
 expect.set_options(timeout=20_000)
