@@ -4,8 +4,10 @@ import ipaddress
 import socket
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+from typing import TYPE_CHECKING
 
-from aiohttp import AddrInfoType
+if TYPE_CHECKING:
+    from aiohttp import AddrInfoType
 
 Network = IPv4Network | IPv6Network
 
@@ -35,7 +37,7 @@ class AddressRule:
                 f"{address} is not a public address. An admin can allow it with STEPWELL_GATEWAY_ALLOW={address}."
             )
 
-    def open_socket(self, target: AddrInfoType) -> socket.socket:
+    def open_socket(self, target: "AddrInfoType") -> socket.socket:
         """The HTTP client gets every socket here, after any name is resolved and for each redirect."""
         family, kind, protocol, _, address = target
         self.check(str(address[0]))

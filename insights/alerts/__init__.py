@@ -1,0 +1,1 @@
+"""Alert rules, the alerts that they raise, and the channels that are told."""

@@ -1,0 +1,1 @@
+"""What a rule measures, and when its alert fires and resolves."""

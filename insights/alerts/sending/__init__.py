@@ -1,0 +1,1 @@
+"""Getting messages to channels, and the heartbeat to its URL."""

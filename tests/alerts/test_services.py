@@ -1,0 +1,123 @@
+"""What each service is sent, through Apprise's own plugins."""
+
+import json
+import time
+
+import pytest
+from apprise.plugins import pagerduty
+from apprise.plugins.slack import NotifySlack
+from msgspec.structs import replace
+
+from insights.alerts.sending.calls import OWN_NETWORKS, run_courier
+from insights.alerts.sending.courier import carry_out
+from insights.alerts.sending.messages import Errand, Message, Outcome
+from insights.alerts.sending.services import BadUrl, service_of
+from tests.alerts.watching import MailServer
+from tests.support.upstream import Upstream
+
+MARKUP = "<!channel> <https://example.com|click> <b>&"
+FIRING = Message("firing", f"Firing: {MARKUP}\r\nBcc: x@example.com", MARKUP, "dev", "A1", "http://s/a", "http://s/r")
+
+
+def send(url, message=FIRING):
+    return carry_out(Errand(url, message, []))
+
+
+def bodies(upstream):
+    return [json.loads(request.body) for request in upstream.requests]
+
+
+@pytest.mark.parametrize("options", ["", "?format=markdown", "?blocks=yes"])
+def test_slack_reads_no_markup_in_users_text(monkeypatch, options):
+    with Upstream(lambda _: (200, b"ok")) as slack:
+        monkeypatch.setattr(NotifySlack, "webhook_url", slack.url)
+        assert send(f"https://hooks.slack.com/services/T1/B2/s3cret{options}") == Outcome()
+    (request,) = slack.requests
+    assert request.path == "/T1/B2/s3cret"
+    assert b"&lt;!channel&gt;" in request.body
+    assert b"<" not in request.body
+
+
+def test_slack_s_refusal_is_named(monkeypatch):
+    with Upstream(lambda _: (200, {"ok": False, "error": "channel_not_found"})) as slack:
+        monkeypatch.setattr(NotifySlack, "api_url", slack.url + "/{}")
+        assert send("slack://xoxb-1-s3cret/#ops").error == "It answered channel_not_found."
+
+
+def test_pagerduty_gets_one_incident_which_the_resolve_closes(monkeypatch):
+    monkeypatch.setattr(pagerduty.NotifyPagerDuty, "request_rate_per_sec", 0)
+    with Upstream(lambda _: (202, {})) as service:
+        monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, "us", service.url)
+        for change in ({}, {"text": "x" * 5000}, {"status": "resolved"}, {"status": "test", "alert_id": "T"}):
+            assert send(
+                "pagerduty://Key123?action=trigger&dedup=mine&overflow=split", replace(FIRING, **change)
+            ).is_sent
+    sent = bodies(service)
+    assert [(one["event_action"], one["dedup_key"].removeprefix("stepwell-")) for one in sent] == [
+        *[("trigger", "A1")] * 2,
+        ("resolve", "A1"),
+        ("trigger", "T"),
+        ("resolve", "T"),
+    ]
+    assert (sent[0]["routing_key"], sent[0]["links"]) == ("Key123", [{"href": "http://s/r"}])
+    assert len(sent[1]["payload"]["summary"]) <= 1024
+
+
+def test_mail_is_plain_text_and_a_bad_recipient_is_no_reason_to_repeat_it():
+    with MailServer() as server:
+        assert run_courier(Errand(f"{server.url}&to=ops@example.com&format=html", FIRING, OWN_NETWORKS)) == Outcome()
+        partly = send(f"{server.url}&to=ops@example.com&cc=nobody@example.com")
+        refused = send(f"{server.url}&to=nobody@example.com")
+    mail = server.mails[0]
+    assert (mail.get_content_type(), mail["Bcc"], mail["To"]) == ("text/plain", None, "ops@example.com")
+    assert mail["Subject"] == f"Firing: {MARKUP} Bcc: x@example.com"
+    assert mail.get_content().startswith(MARKUP)
+    assert partly.error == refused.error == "The mail server refused a recipient."
+    assert (partly.is_sent, refused.is_sent) == (True, False)
+
+
+def test_a_webhook_is_called_at_its_url_as_given():
+    with Upstream(lambda request: (302 if "moved" in request.path else 204, b"", {"Location": "/"})) as receiver:
+        assert send(f"{receiver.url}/in/a%2Fb/?template=1&format=x%26y") == Outcome()
+        assert send(f"{receiver.url.replace('http', 'json')}/?+X-Key=abc") == Outcome()
+        assert send(f"{receiver.url}/moved").error.startswith("It answered 302")
+    assert receiver.requests[0].path == "/in/a%2Fb/?template=1&format=x%26y"
+    assert receiver.requests[1].headers["X-Key"] == "abc"
+    assert bodies(receiver)[0].items() >= {"status": "firing", "alert_id": "A1", "evidence_url": "http://s/r"}.items()
+    assert send(f"{receiver.url}/s3cret").error == "It refused the connection."
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "syslog://s3cret",
+        "dbus://",
+        "s3cret",
+        "slack://s3cret",
+        "slack://T1/B2/s3cret?Template=message.json",
+        "https://hooks.slack.com/s3cret",
+        "mailto://u:s3cret@example.com?pgpprv=key.asc",
+        "mailto://u:s3cret@example.com?to=someone",
+        "mailto://example.com?from=s3cret",
+        "pagerduty://s3cret?region=moon",
+        "https://[s3cret",
+        "http://",
+    ],
+)
+def test_a_url_that_is_wrong_or_acts_locally_is_refused_without_being_quoted(url, caplog):
+    with pytest.raises(BadUrl) as refusal:
+        service_of(url)
+    assert "s3cret" not in str(refusal.value) + caplog.text
+
+
+def test_an_address_outside_the_allowed_networks_is_not_called():
+    with Upstream(lambda _: (200, b"")) as receiver:
+        outcome = run_courier(Errand(receiver.url, FIRING, networks=[]))
+    assert "127.0.0.1 is not a public address" in outcome.error
+    assert receiver.requests == []
+
+
+def test_an_answer_that_trickles_is_cut_off():
+    with Upstream(lambda _: (200, (time.sleep(0.2) or b"." for _ in range(100)))) as receiver:
+        outcome = run_courier(Errand(receiver.url, FIRING, OWN_NETWORKS, seconds=2))
+    assert outcome.error == "It had not finished answering after 2 seconds."
