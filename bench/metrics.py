@@ -5,12 +5,12 @@ import os
 import statistics
 import time
 from collections.abc import Callable
-from datetime import timedelta
 
 import django
 
 from console.postgres import EmbeddedPostgres
 from tests.support.directories import scratch_directory
+from ui.periods import MINUTE
 
 # Each function ends runs in two ways and has five steps, of ten durations each: in every recent minute, and daily.
 RECENT_MINUTES = """
@@ -72,15 +72,17 @@ def measure(functions: int) -> None:
     report(f"scrape, with a year of history: {lines:,} lines", lambda: client.get("/metrics"))
 
     now = save_export(Actor(environment, "Benchmark"), "datadoghq.com", "inngest", "key").next_minute
-    DatadogExport.objects.update(since=now - timedelta(minutes=7), next_minute=now - timedelta(minutes=7))
+    DatadogExport.objects.update(since=now - 50 * MINUTE, next_minute=now - 50 * MINUTE)
 
-    def send_a_minute() -> None:
+    def send(minutes: int) -> None:
         export = DatadogExport.objects.get()
-        Sender(export, export.next_minute + timedelta(minutes=1)).run()
+        Sender(export, export.next_minute + minutes * MINUTE).run()
 
     with Upstream(lambda _: (202, {"errors": []})) as intake:
         settings.DATADOG_URL = intake.url
-        report("a minute to Datadog", send_a_minute)
+        report("catching Datadog up on 40 minutes", lambda: send(40), rounds=1)
+        report("one more minute, after checking the others for changes", lambda: send(1))
+    assert DatadogExport.objects.get().next_minute == now - 3 * MINUTE
 
 
 def main() -> None:
