@@ -13,6 +13,9 @@ from insights.metrics.models import DatadogExport
 from insights.metrics.sql import sql
 from runs.models import Delta, Heartbeat, Sync
 
+# A silent broker must not make the scrape time out, which would hide every other metric.
+_IMPATIENT = {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 1}
+
 
 def of_environment(environment: Environment) -> Iterator[GaugeMetricFamily]:
     [(waiting, set_aside, inbox_age)] = sql.run("measure_inbox", environment=environment.id)
@@ -53,7 +56,7 @@ def of_installation() -> Iterator[GaugeMetricFamily]:
 
 def _tasks_in_outside_broker() -> int | None:
     task_app = import_string(settings.TASK_APP)
-    broker = task_app.connection_for_read(transport_options={"max_retries": 0})
+    broker = task_app.connection_for_read(connect_timeout=1, transport_options=_IMPATIENT)
     with suppress(OperationalError, OSError, *broker.connection_errors, *broker.channel_errors), broker:
         try:
             queue = broker.default_channel.queue_declare(task_app.conf.task_default_queue, passive=True)
