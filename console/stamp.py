@@ -43,7 +43,7 @@ class Stamp:
             )
         return (
             "`stepwell dev` has used this database with no login, so its users, keys and apps cannot be trusted in "
-            "production. Give another --data-dir or --database-url; `stepwell export` and `import` can bring runs along."
+            "production. Give another --data-dir or --database-url; `export` and `import` can bring runs along."
         )
 
     def key_problem(self, secret_key: str) -> str | None:

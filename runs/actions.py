@@ -37,6 +37,8 @@ class Result:
         """For an action on one run: the run to look at next, unless it was skipped."""
         for reason in self.skipped.values():
             raise Unreachable(reason) if self.unreachable else Refused(reason)
+        if not self.done:
+            raise Refused("This run has just been deleted.")
         return next(iter(self.done.values()))
 
 

@@ -1,25 +1,28 @@
 """Finding one thing by its id in an environment, with a message that names it when it is not there."""
 
+from contextlib import suppress
+
 from django.http import Http404
+from ulid import ULID
 
 from access.models import Environment
 from events.models import Event
 from runs.control import Refused, control_for
-from runs.models import Function, Run, RunQuerySet
+from runs.models import Function, Retention, Run, RunQuerySet
 
 
 def one_run(environment: Environment, run_id: str) -> RunQuerySet:
     """As a queryset of one, which is what actions take."""
     runs = Run.objects.filter(environment=environment, id=run_id)
     if not runs.exists():
-        raise Http404(f"There is no run with the id {run_id} in {environment.name}.")
+        raise Http404(_why_missing(environment, "run", run_id))
     return runs
 
 
 def get_event(environment: Environment, event_id: str) -> Event:
     event = Event.objects.filter(environment=environment, id=event_id).defer("data").first()
     if event is None:
-        raise Http404(f"There is no event with the id {event_id} in {environment.name}.")
+        raise Http404(_why_missing(environment, "event", event_id))
     return event
 
 
@@ -41,3 +44,15 @@ def named_function(environment: Environment, key: str, app: str) -> Function:
         apps = ", ".join(sorted(function.app.name for function in functions))
         raise Refused(f"Several apps have a function with this id. Name one with ?app=: {apps}.")
     return functions[0]
+
+
+def _why_missing(environment: Environment, kind: str, missing_id: str) -> str:
+    message = f"There is no {kind} with the id {missing_id} in {environment.name}."
+    retention = Retention.of(environment.id)
+    if retention.horizon is None:
+        return message
+    # The engine's ids begin with the time at which they were made. Those of other sources give no real time.
+    with suppress(ValueError, OverflowError):
+        made_at = ULID.from_str(missing_id).datetime
+        return f"This {kind} is past {retention.words}." if retention.has_passed(made_at) else message
+    return f"{message} It may be past {retention.words}."

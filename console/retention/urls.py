@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from console.retention import pages
+
+urlpatterns = [
+    path("storage/", pages.storage, name="storage"),
+    path("storage/retention/", pages.change_retention, name="change-retention"),
+]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Prefetch, Q, QuerySet
 from django.http import Http404, QueryDict
 from django.utils import timezone
 
@@ -95,7 +95,8 @@ class Report:
     def replays(self) -> dict[str, int]:
         """How its replays stand now."""
         counts = dict.fromkeys(("completed", "failed", "cancelled", "open"), 0)
-        for status, runs in self.action.items.exclude(replay=None).values_list("replay__status").annotate(Count("run")):
+        kept = self.action.items.filter(replay__status__isnull=False)  # some may be past the retention
+        for status, runs in kept.values_list("replay__status").annotate(Count("run")):
             counts["open" if status in OPEN_STATUSES else status] += runs
         return counts
 
@@ -143,9 +144,9 @@ class Report:
 
     def results(self, only: str, cursor: str | None, size: int = PAGE_SIZE) -> Page:
         """Each item gets its `result`: done, skipped or waiting."""
-        items = self._items(only).select_related("run__function", "replay").order_by("run_id")
-        own = ("skip_reason", "run__status", "run__function__name", "run__function__key", "run__error_message")
-        items = items.only(*own, "replay__status", "replay__error_message")
+        runs = Run.objects.select_related("function").only("status", "function__name", "function__key", "error_message")
+        # Not joined, which would leave out the items whose runs are past the retention.
+        items = self._items(only).prefetch_related(Prefetch("run", runs), Prefetch("replay", runs)).order_by("run_id")
         found = list((items.filter(run__gt=read_cursor(cursor, tuple[str])[0]) if cursor else items)[: size + 1])
         for item in found:
             is_done = item.run_id <= self.action.reached

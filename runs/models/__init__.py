@@ -8,6 +8,7 @@ from runs.models.failures import Failure
 from runs.models.heartbeats import Heartbeat
 from runs.models.imports import ImportedRun
 from runs.models.outcomes import Outcome
+from runs.models.retention import Retention
 from runs.models.rollups import Delta, Measure, Rollup, Total
 from runs.models.runs import OPEN_STATUSES, STATUS_PRECEDENCE, Run, RunQuerySet, Status
 from runs.models.ticks import Tick
@@ -29,6 +30,7 @@ __all__ = [
     "Measure",
     "Outcome",
     "Remedy",
+    "Retention",
     "Rollup",
     "Run",
     "RunQuerySet",

@@ -10,3 +10,6 @@ class ImportedRun(models.Model):
     pk = models.CompositePrimaryKey("import_id", "run")
     import_id = IdField()
     run = models.ForeignKey(Run, related_name="+", **UNCHECKED)
+
+    class Meta:
+        indexes = [models.Index(fields=["run"], name="imported_by_run")]

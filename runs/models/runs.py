@@ -3,6 +3,7 @@ from datetime import datetime, timedelta
 from typing import Self
 
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import F, Q, Value
 from django.db.models.functions import Cast, Coalesce
@@ -156,6 +157,7 @@ class Run(Execution):
             models.Index(fields=["active_ms"], name="run_by_active", condition=Q(active_ms__isnull=False)),
             models.Index(fields=["event"], name="run_by_event"),
             models.Index(fields=["environment"], name="run_of_batch", condition=Q(more_event_ids__isnull=False)),
+            GinIndex(fields=["more_event_ids"], name="run_by_more_events", condition=Q(more_event_ids__isnull=False)),
             models.Index(fields=["original", "status"], name="run_by_original", condition=Q(original__isnull=False)),
             *(
                 models.Index(fields=[field], name=f"run_by_{field}", condition=Q(**{f"{field}__isnull": False}))

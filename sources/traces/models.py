@@ -30,3 +30,6 @@ class TaskSpan(models.Model):
     span_id = IdField()
     run = models.ForeignKey(Run, related_name="+", **UNCHECKED)
     step_key = IdField()
+
+    class Meta:
+        indexes = [models.Index(fields=["run"], name="task_span_by_run")]

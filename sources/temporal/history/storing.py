@@ -9,12 +9,12 @@ from django.db import transaction
 
 from db.statements import as_json
 from events.payloads import storable
-from runs.models import OPEN_STATUSES, Attempt, Run, Source
+from runs.models import OPEN_STATUSES, Attempt, Retention, Run, Source
 from sources import store
 from sources.rows import AttemptRow, RunRow
 from sources.temporal.history.mapping import Mapped, Workflow, map_workflow
 from sources.temporal.ids import run_id_of
-from sources.temporal.models import FILES_APP, Namespace
+from sources.temporal.models import FILES_APP, Execution, Namespace
 from sources.temporal.sql import sql
 
 _SEEN_COLUMNS = [column for column in AttemptRow.__struct_fields__ if column not in ("output", "input")]
@@ -48,10 +48,14 @@ def store_workflows(environment_id: int, namespace: Namespace | None, workflows:
     app = namespace.app.name if namespace else FILES_APP
     functions = store.function_ids(environment_id, Source.TEMPORAL, {(app, one.type_name) for one in news.values()})
     seen = _latest_attempts([run_id for run_id in news if stored[run_id].status])
-    written = []
+    retention = Retention.of(environment_id)  # after the locks, so it is as late as any deletion of these runs
+    written, expired = [], []
     for run_id, workflow in news.items():
         before, function_id = stored[run_id], functions[app, workflow.type_name]
         mapped = map_workflow(workflow, environment_id, function_id, seen[run_id])
+        if namespace and not before.status and retention.has_passed(mapped.run.ended_at):
+            expired.append(run_id)  # it may have been stored before, and the charts would count it again
+            continue
         if before.status and before.status not in OPEN_STATUSES:
             if not mapped.is_closed:
                 continue
@@ -59,6 +63,8 @@ def store_workflows(environment_id: int, namespace: Namespace | None, workflows:
             ended = {key for key, row in seen[run_id].items() if row.status not in OPEN_STATUSES}
             mapped.attempts = [row for row in mapped.attempts if row.step_key not in ended]
         written.append(mapped)
+    if expired:
+        Execution.objects.filter(run__in=expired).delete()
     if written:
         runs = [one.run for one in written]
         _join_chains(runs)

@@ -10,6 +10,7 @@ from temporalio.api.workflowservice.v1 import (
 )
 
 from events.payloads import storable
+from runs.models import Retention
 from sources.temporal.client import TemporalError, call
 from sources.temporal.history.events import moment
 from sources.temporal.history.storing import NewExecution, add_executions
@@ -99,7 +100,9 @@ def _list(namespace: Namespace, since: datetime, token: bytes, is_scan: bool) ->
             )
             for one in page.executions
         ]
-        add_executions(namespace, rows)
+        retention = Retention.of(namespace.environment_id)
+        expired = [one.HasField("close_time") and retention.has_passed(_changed_at(one)) for one in page.executions]
+        add_executions(namespace, [row for row, is_expired in zip(rows, expired, strict=True) if not is_expired])
         closed = [row.run_id for row in rows if row.is_listed_closed]
         sql.run("heed_listing", namespace_id=namespace.id, ids=[row.run_id for row in rows], closed=closed)
     return page

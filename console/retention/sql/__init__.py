@@ -1,0 +1,3 @@
+from db.statements import Statements
+
+sql = Statements(__file__)
