@@ -1,7 +1,7 @@
 """Deleting what is past an environment's retention, a small transaction at a time.
 
-Each batch holds the environment's `Retention` row. So workers never meet, and once a change to it has been saved nothing
-more goes under the old one. Runs that are locked are passed by, so it waits for nobody, whatever order they lock in.
+Each batch holds the environment's `Retention` row. So workers never meet, and once a change has been saved nothing
+more goes under the old retention. It passes by runs that are locked, and soon gives up on any other lock.
 """
 
 import time
@@ -82,10 +82,7 @@ class Sweeper:
     def _delete_chains(self, chains: list[str], cutoff: datetime, event_cutoff: datetime) -> int:
         """Returns the size of the job: its attempts, or its events if they were more."""
         locked = [run_id for (run_id,) in sql.run("lock_chains", chains=chains, cutoff=cutoff)]
-        free = {
-            run_id: chain
-            for run_id, chain in sql.run("find_free_runs", environment=self._environment_id, chains=chains, ids=locked)
-        }
+        free = dict(sql.run("find_free_runs", environment=self._environment_id, chains=chains, ids=locked))
         if not free:
             return 0
         attempts, event_ids, trace_ids = sql.run("delete_runs", ids=list(free), chains=list(set(free.values())))[0]
