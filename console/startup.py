@@ -106,19 +106,19 @@ def django_as_is(database_url: str, **options: str) -> Iterator[None]:
 def django_on(database_url: str, **options: str) -> Iterator[None]:
     """As `django_as_is`, on a database that is checked and then migrated.
 
-    A server gives its `mode` and `secret_key`. A terminal command gives no mode, and the key only if it has one.
+    A server gives its `mode` and `secret_key`. A terminal command gives its `data_dir`, which may have no key.
     """
     from django.core.exceptions import ImproperlyConfigured
 
     with connect(database_url) as database, django_as_is(database_url, **options):
         from django.conf import settings
 
-        key = options.get("secret_key") or os.environ.get("STEPWELL_SECRET_KEY", "")
+        key = options.get("secret_key") or find_secret_key(Path(options["data_dir"]))
         mode = None if "mode" not in options else DEV if options["mode"] == DEV else PRODUCTION
         stamp = prepare_database(database, mode, key)
         database.close()
-        if key_problem := stamp.key_problem(key):
-            settings.SECRET_KEY = ""  # Django then refuses to read it, so nothing is encrypted under a wrong key
+        key_problem = stamp.key_problem(key)
+        settings.SECRET_KEY = "" if key_problem else key  # Django refuses an empty one, so a wrong key is never used
         try:
             yield
         except ImproperlyConfigured as error:

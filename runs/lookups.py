@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from django.http import Http404
+from django.utils import timezone
 from ulid import ULID
 
 from access.models import Environment
@@ -51,8 +52,8 @@ def _why_missing(environment: Environment, kind: str, missing_id: str) -> str:
     retention = Retention.of(environment.id)
     if retention.horizon is None:
         return message
-    # The engine's ids begin with the time at which they were made. Those of other sources give no real time.
+    # The engine's ids begin with the time at which they were made. Those of other sources read as the far future.
     with suppress(ValueError, OverflowError):
-        made_at = ULID.from_str(missing_id).datetime
-        return f"This {kind} is past {retention.words}." if retention.has_passed(made_at) else message
+        if (made_at := ULID.from_str(missing_id).datetime) <= timezone.now():
+            return f"This {kind} is past {retention.words}." if retention.has_passed(made_at) else message
     return f"{message} It may be past {retention.words}."

@@ -1,5 +1,6 @@
 """Choosing PostgreSQL's programs: the machine's own, or else a download."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -14,13 +15,22 @@ OLDEST_MAJOR = 15
 DOWNLOADED_MAJOR = 17
 
 
-def find_binaries(account: Account, major: int | None) -> Path:
+def find_binaries(account: Account, major: int | None, least: int = OLDEST_MAJOR) -> Path:
     """The directory of `postgres` and `initdb`. An existing cluster needs its own `major`; a new one passes None."""
     for bin_dir in machine_bin_dirs():
         found = major_version(bin_dir, account)
-        if found and (found == major if major else found >= OLDEST_MAJOR):
+        if found and (found == major if major else found >= least):
             return bin_dir
-    return _downloaded_binaries(account, major or DOWNLOADED_MAJOR)
+    return _downloaded_binaries(account, major or max(least, DOWNLOADED_MAJOR))
+
+
+def find_client(name: str, major: int) -> Path:
+    """pg_dump or pg_restore of the server's own version: a newer one writes statements that the server may not know."""
+    account, on_path = Account.choose(), shutil.which(name)
+    for program in [*(bin_dir / name for bin_dir in machine_bin_dirs()), *([Path(on_path)] if on_path else [])]:
+        if _version_of(program, account) == major:
+            return program
+    return _downloaded_binaries(account, major, f"Install PostgreSQL {major}'s {name}.") / name
 
 
 def machine_bin_dirs() -> Iterator[Path]:
@@ -35,19 +45,21 @@ def machine_bin_dirs() -> Iterator[Path]:
 
 def major_version(bin_dir: Path, account: Account) -> int | None:
     """None unless `bin_dir` has a server, not just the client programs, and `account` can run it."""
+    return _version_of(bin_dir / "postgres", account) if os.access(bin_dir / "initdb", os.F_OK) else None
+
+
+def _version_of(program: Path, account: Account) -> int | None:
     try:
-        if not (bin_dir / "initdb").exists():
-            return None
-        answer = subprocess.run([bin_dir / "postgres", "--version"], capture_output=True, **account.process_options)
+        answer = subprocess.run([program, "--version"], capture_output=True, **account.process_options)
     except OSError:
         return None
     version = re.search(rb"\(PostgreSQL\) (\d+)", answer.stdout)
     return int(version[1]) if version else None
 
 
-def _downloaded_binaries(account: Account, major: int) -> Path:
+def _downloaded_binaries(account: Account, major: int, advice: str = "") -> Path:
     prefix = home() / "postgresql" / str(major)
-    advice = f"Install PostgreSQL {major} or pass --database-url."
+    advice = advice or f"Install PostgreSQL {major} or pass --database-url."
     with explain_os_errors(prefix, advice):
         prepare_directory(home(), account, advice)
         prepare_directory(prefix.parent, account, advice)

@@ -8,7 +8,7 @@ from typing import Self
 from urllib.parse import quote
 
 from console.postgres.account import Account
-from console.postgres.binaries import find_binaries
+from console.postgres.binaries import OLDEST_MAJOR, find_binaries
 from console.postgres.cluster import SUPERUSER, Cluster
 from console.postgres.directories import prepare_directory
 from console.postgres.errors import PostgresError, explain_os_errors
@@ -57,7 +57,8 @@ class EmbeddedPostgres:
 
     url: str
 
-    def __init__(self, data_dir: Path) -> None:
+    def __init__(self, data_dir: Path, least_major: int = OLDEST_MAJOR) -> None:
+        self._least_major = least_major  # of PostgreSQL, if the cluster has yet to be made
         self.data_dir = Path(os.path.realpath(data_dir))
         self._cluster = _cluster_in(self.data_dir)
         self._log = Log(self.data_dir / "postgres.log")
@@ -93,7 +94,7 @@ class EmbeddedPostgres:
 
     def _prepare_cluster(self) -> None:
         major = self._cluster.major()
-        self._bin_dir = find_binaries(self._account, major)
+        self._bin_dir = find_binaries(self._account, major, self._least_major)
         if major is None:
             self._cluster.create(self._bin_dir, self._account, self._log)
         self._cluster.hand_to(self._account)

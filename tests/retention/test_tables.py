@@ -21,21 +21,22 @@ CLEARED = {
     *("temporal_execution", "traces_assembly", "traces_taskspan"),
 }
 KEPT = {
-    "the charts' history": "runs_rollup runs_delta",
+    "the charts' history": "runs_rollup runs_delta runs_total metrics_counters",
     "the record of who did what": "access_auditentry",
     "settings, which people make and remove": """
-        access_environment access_key access_membership auth_* engine_cancellation events_webhook insights_savedquery
-        runs_app runs_function runs_retention temporal_namespace
+        access_environment access_key access_membership access_setuplink
+        auth_* engine_cancellation events_webhook insights_savedquery
+        runs_app runs_function runs_retention temporal_namespace metrics_datadogexport
     """,
     "work in hand, deleted when it is done": """
         events_inbox engine_deferral engine_gate engine_hold engine_job engine_lane engine_name engine_wait pgmq.*
     """,
-    "a row or a few for each installation, environment or function": """
-        console_stamp django_content_type django_migrations engine_gatekeeper engine_router engine_schedule
-        engine_waitshape insights_private.salt runs_heartbeat temporal_taskqueue
+    "a row or a few for each installation, environment, app or function": """
+        console_stamp django_content_type django_migrations engine_gatekeeper engine_probe engine_router
+        engine_schedule engine_waitshape insights_private.salt runs_heartbeat temporal_taskqueue
     """,
     "deletes its own old rows; a query's stored result lasts 12 hours, less than any retention": """
-        django_session engine_bucket insights_cancellation insights_pastquery retention_disksample
+        django_session engine_bucket insights_cancellation insights_pastquery metrics_sentminute retention_disksample
     """,
 }
 

@@ -34,7 +34,7 @@ def test_it_counts_from_the_end_and_an_open_run_keeps_its_events(engine):
     days_later(engine)
     (last,) = engine.claim()
     assert data_of(last) == {"order": 1}
-    assert [step["data"]["name"] for step in sent(last)["steps"].values()] == ["paid", "shipped"]
+    assert [step["name"] for step in sent(last)["steps"].values()] == ["paid", "shipped"]
     engine.finish(last)
     expire(engine.environment)
     assert (len(ids(Run)), len(ids(Event))) == (1, 3)

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import click
 import psycopg
 import pytest
-from psycopg.conninfo import make_conninfo
 
 from console import startup
 from console.stamp import DEV, PRODUCTION, Stamp
@@ -38,11 +37,8 @@ def refusal(database, mode, key="key"):
     return error.value.message
 
 
-def test_processes_that_start_together_migrate_once_and_refuse_a_newer_database(django_db_modify_db_settings):
-    url = make_conninfo(django_db_modify_db_settings.url, dbname="together")
-    with psycopg.connect(django_db_modify_db_settings.url, autocommit=True) as cluster:
-        cluster.execute("CREATE DATABASE together")
-
+def test_processes_that_start_together_migrate_once_and_refuse_a_newer_database(empty_database):
+    url = empty_database()
     with psycopg.connect(url, autocommit=True) as database, ThreadPoolExecutor() as pool:
         database.execute("SELECT pg_advisory_lock(%s)", [startup.MIGRATION_LOCK])
         commands = [pool.submit(stepwell, "runs", "list", "--database-url", url) for _ in range(2)]
