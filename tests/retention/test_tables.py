@@ -24,7 +24,7 @@ KEPT = {
     "the charts' history": "runs_rollup runs_delta runs_total metrics_counters",
     "the record of who did what": "access_auditentry",
     "settings, which people make and remove": """
-        access_environment access_key access_membership access_setuplink
+        access_environment access_key access_membership
         auth_* engine_cancellation events_webhook insights_savedquery
         runs_app runs_function runs_retention temporal_namespace metrics_datadogexport
     """,
@@ -36,7 +36,8 @@ KEPT = {
         engine_schedule engine_waitshape insights_private.salt runs_heartbeat temporal_taskqueue
     """,
     "deletes its own old rows; a query's stored result lasts 12 hours, less than any retention": """
-        django_session engine_bucket insights_cancellation insights_pastquery metrics_sentminute retention_disksample
+        access_passwordattempt access_setuplink django_session
+        engine_bucket insights_cancellation insights_pastquery metrics_sentminute retention_disksample
     """,
 }
 
