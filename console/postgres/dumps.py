@@ -33,10 +33,11 @@ def load(database_url: str, major: int, archive: IO[bytes]) -> None:
 
 
 @contextmanager
-def _running(name: str, major: int, url: str, *options: str, **pipes: Any) -> Iterator[subprocess.Popen[bytes]]:
+def _running(name: str, major: int, url: str, *options: str, **pipes: Any) -> Iterator[subprocess.Popen[Any]]:
     login: dict[str, Any] = conninfo_to_dict(url)
     secret = {"PGPASSWORD": login.pop("password")} if "password" in login else {}  # anyone can read a command line
-    command = [find_client(name, major), *options, *_WITHOUT_ROLES, "--no-password", "--dbname", make_conninfo(**login)]
+    program = str(find_client(name, major))
+    command = [program, *options, *_WITHOUT_ROLES, "--no-password", "--dbname", make_conninfo(**login)]
     with tempfile.TemporaryFile("w+", errors="replace") as messages:
         process = subprocess.Popen(command, env=os.environ | secret, stderr=messages, **pipes)
         try:

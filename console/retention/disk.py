@@ -48,7 +48,7 @@ class DiskUse:
 
 def record_sample() -> None:
     now = timezone.now()
-    DiskSample.objects.get_or_create(day=now.date(), defaults={"taken_at": now, "size": _database_size})
+    DiskSample.objects.get_or_create(day=now.date(), defaults={"taken_at": now, "size": _database_size()})
     DiskSample.objects.filter(taken_at__lt=now - _SAMPLES_KEPT).delete()
 
 

@@ -82,7 +82,8 @@ class Sweeper:
     def _delete_chains(self, chains: list[str], cutoff: datetime, event_cutoff: datetime) -> int:
         """Returns the size of the job: its attempts, or its events if they were more."""
         locked = [run_id for (run_id,) in sql.run("lock_chains", chains=chains, cutoff=cutoff)]
-        free = dict(sql.run("find_free_runs", environment=self._environment_id, chains=chains, ids=locked))
+        rows = sql.run("find_free_runs", environment=self._environment_id, chains=chains, ids=locked)
+        free: dict[str, str] = dict(rows)  # each run's chain
         if not free:
             return 0
         attempts, event_ids, trace_ids = sql.run("delete_runs", ids=list(free), chains=list(set(free.values())))[0]

@@ -27,6 +27,7 @@ KEPT = {
         access_environment access_key access_membership
         auth_* engine_cancellation events_webhook insights_savedquery
         runs_app runs_function runs_retention temporal_namespace metrics_datadogexport
+        alerts_channel alerts_outboundheartbeat alerts_rule
     """,
     "work in hand, deleted when it is done": """
         events_inbox engine_deferral engine_gate engine_hold engine_job engine_lane engine_name engine_wait pgmq.*
@@ -36,7 +37,7 @@ KEPT = {
         engine_schedule engine_waitshape insights_private.salt runs_heartbeat temporal_taskqueue
     """,
     "deletes its own old rows; a query's stored result lasts 12 hours, less than any retention": """
-        access_passwordattempt access_setuplink django_session
+        alerts_alert alerts_delivery access_passwordattempt access_setuplink django_session
         engine_bucket insights_cancellation insights_pastquery metrics_sentminute retention_disksample
     """,
 }

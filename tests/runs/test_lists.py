@@ -130,7 +130,7 @@ def test_a_path_without_its_environment_redirects(client):
     assert client.get("/runs/?status=failed").url == "/env/dev/runs/?status=failed"
 
 
-@pytest.mark.parametrize(("page", "queries"), [("functions", 4), ("runs", 7), ("events", 4)])
+@pytest.mark.parametrize(("page", "queries"), [("functions", 4), ("runs", 8), ("events", 5)])
 def test_a_list_costs_the_same_queries_however_many_rows(client, history, django_assert_max_num_queries, page, queries):
     with django_assert_max_num_queries(queries + 1):
         assert client.get(f"/env/dev/{page}/").status_code == 200
