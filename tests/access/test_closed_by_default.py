@@ -2,7 +2,7 @@ import re
 
 import pytest
 from django.http import HttpResponse
-from django.urls import URLResolver, get_resolver, path
+from django.urls import path
 
 from access.api import ADMIN, OPERATOR
 from access.keys import add_key, keyring, use_option_keys
@@ -10,21 +10,13 @@ from access.models import Environment, Key, Role
 from console.api import api
 from console.urls import handler403  # noqa: F401
 from console.urls import urlpatterns as real_patterns
+from tests.support.access import routes
 from tests.support.engine import Engine
 
 # These show nothing of any environment.
 OPEN_PATHS = {"/health", "/api/openapi.json", "/api/", "/login/", "/logout/", "/welcome/1/"}
 
 urlpatterns = [*real_patterns, path("forgotten", lambda request: HttpResponse("secret"))]
-
-
-def routes(patterns=None, prefix="/"):
-    for pattern in get_resolver().url_patterns if patterns is None else patterns:
-        route = prefix + str(pattern.pattern)
-        if isinstance(pattern, URLResolver):
-            yield from routes(pattern.url_patterns, route)
-        else:
-            yield route, pattern.callback
 
 
 def an_address(route):

@@ -1,5 +1,6 @@
 import asyncio
 import re
+from types import SimpleNamespace
 
 import pytest
 from django.test import Client
@@ -7,7 +8,10 @@ from django.test import Client
 from access.keys import add_option_keys, keyring
 from access.models import AuditEntry, Environment, Key, Role
 from engine.dispatch.calls import Clients, make_call
+from engine.http import open_session
+from engine.syncing.actions import sync_now
 from tests.support.access import logged_in, site_admin
+from tests.support.sdk import SdkApp
 
 KEYS = "/env/dev/settings/keys"
 
@@ -74,3 +78,29 @@ def test_a_new_environment_has_keys_and_can_be_queried(settings, environment):
     token = root.post("/env/staging/settings/keys/new/api/", {"name": "reports", "role": Role.VIEWER}).context["secret"]
     api = Client(headers={"Authorization": f"Bearer {token}"})
     assert api.post("/api/insights", {"sql": "SELECT count(*) FROM events"}, "application/json").json()["rows"] == [[0]]
+
+
+def test_no_call_to_the_real_sdk_fails_at_any_stage_of_a_rotation(admin, engine, monkeypatch):
+    async def make(call):
+        async with open_session() as http:
+            return await make_call(Clients(http, http), call)
+
+    def is_answered(key, fallback=""):
+        monkeypatch.setenv("INNGEST_SIGNING_KEY_FALLBACK", fallback) if fallback else monkeypatch.undo()
+        with SdkApp(SimpleNamespace(url="http://127.0.0.1:1"), key) as app:
+            app.function(fn_id="work")(lambda context: "done")
+            app.serve()
+            sync_now(engine.environment, app.url)
+            engine.send(app.event())
+            calls = engine.claim()
+            engine.rounds.play([(call, asyncio.run(make(call))) for call in calls], 0, False)
+            return [engine.run(call).status for call in calls] == ["completed"]
+
+    (old, old_url), (new, new_url) = create(admin, "signing", "old"), create(admin, "signing", "new")
+    assert is_answered(old)
+    assert is_answered(new, old)
+    admin.post(f"{new_url}/sign/")
+    assert is_answered(new, old)
+    admin.post(f"{old_url}/revoke/")
+    assert is_answered(new)
+    assert not is_answered(old)

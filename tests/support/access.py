@@ -4,6 +4,7 @@ import secrets
 
 from django.contrib.auth.models import User
 from django.test import Client
+from django.urls import URLResolver, get_resolver
 
 from access.keys import add_key, forget_keyring
 from access.models import Key, Membership
@@ -35,3 +36,13 @@ def with_token(settings, environment, role):
     token = secrets.token_hex()
     add_key(environment, Key.Kind.API, token, role=role, name=role.label.lower())
     return Client(headers={"Authorization": f"Bearer {token}"})
+
+
+def routes(patterns=None, prefix="/"):
+    """The whole URL map: each route as it is written, with its view."""
+    for pattern in get_resolver().url_patterns if patterns is None else patterns:
+        route = prefix + str(pattern.pattern)
+        if isinstance(pattern, URLResolver):
+            yield from routes(pattern.url_patterns, route)
+        else:
+            yield route, pattern.callback
