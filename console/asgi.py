@@ -9,6 +9,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
 _django = get_asgi_application()
 
 from access import local  # noqa: E402
+from console import overload, probes, readiness  # noqa: E402
 from engine.dispatch import checkpoints  # noqa: E402
 from engine.realtime import hub, publishing, sockets, tokens  # noqa: E402
 from events import endpoint, intake  # noqa: E402
@@ -16,7 +17,7 @@ from events.webhooks.secret_urls import WEBHOOK_PREFIX  # noqa: E402
 from sources.traces import endpoint as traces  # noqa: E402
 
 _intake, _hub = intake.Intake(), hub.Hub()
-_connect = sockets.Connect(_hub)
+_connect, _pages = sockets.Connect(_hub), overload.Bounded(_django)
 _BY_PREFIX: list[tuple[str | tuple[str, ...], local.Application]] = [
     (intake.PREFIX, _intake),
     (checkpoints.PREFIX, checkpoints.CheckpointEndpoint()),
@@ -25,6 +26,7 @@ _BY_PATH: dict[str, local.Application] = {
     "/v1/realtime/publish": publishing.Publish(_hub),
     "/v1/realtime/token": tokens.IssueToken(),
     sockets.PATH: _connect,
+    **dict.fromkeys([probes.LIVE_PATH, probes.READY_PATH], readiness.Probes()),
     **dict.fromkeys([traces.PATH, traces.STEP_PATH], traces.TraceEndpoint()),
 }
 
@@ -54,4 +56,4 @@ def _route(path: str) -> local.Application:
     for prefix, handler in _BY_PREFIX:
         if path.startswith(prefix):
             return handler
-    return _BY_PATH.get(path, _django)
+    return _BY_PATH.get(path, _pages)

@@ -1,5 +1,6 @@
 """The Celery app. A task that is declared with `every=` is sent at that interval."""
 
+import os
 from typing import Any
 
 from celery import Celery
@@ -28,12 +29,24 @@ _OWN_DATABASE = {
     },
 }
 
+_OTHER_BROKER = {
+    "broker_url": settings.BROKER_URL,
+    "task_default_queue": "stepwell",  # the user's own Celery app may be on the same broker
+    "broker_connection_timeout": 2,
+    "broker_transport_options": {"global_keyprefix": "stepwell:", "socket_connect_timeout": 2, "socket_timeout": 3},
+}
+
+# These belong to the user's own app, and Celery would prefer them to any setting.
+for _variable in [name for name in os.environ if name.startswith("CELERY_")]:
+    del os.environ[_variable]
+
 app = Celery("stepwell", include=_TASK_MODULES)
 app.conf.update(
-    {"broker_url": settings.BROKER_URL} if settings.BROKER_URL else _OWN_DATABASE,
+    _OTHER_BROKER if settings.BROKER_URL else _OWN_DATABASE,
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
     task_acks_late=True,
+    task_publish_retry_policy={"max_retries": 1},  # whatever is lost, the schedule sends again
     task_ignore_result=True,
     worker_prefetch_multiplier=1,
     worker_enable_remote_control=False,

@@ -1,6 +1,7 @@
-"""The entry point of each supervised process: `python -m console.roles ROLE [ARGUMENT...]`."""
+"""What each supervised process does."""
 
 import gc
+import logging
 import os
 import resource
 import runpy
@@ -9,19 +10,36 @@ import socket
 import sys
 import threading
 import time
-import warnings
 from contextlib import suppress
+from dataclasses import dataclass, field
 
+from setproctitle import setproctitle
+
+from console import logs, pulses
 from console.collector import calm_collector
+from console.pulses import Pulse, Pulses
 
 _SECONDS_TO_OUTLIVE_SUPERVISOR = 10
 
+log = logging.getLogger(__name__)
 
-def web(listener_fd: str) -> None:
+
+@dataclass
+class Role:
+    name: str
+    listener: socket.socket | None = None
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+def web(role: Role, pulse: Pulse) -> None:
     import uvicorn
     from django.urls import get_resolver
 
     from console.asgi import application
+
+    async def beat() -> None:
+        pulse.beats += 1
+        pulse.is_ready = True
 
     get_resolver().check()  # loads every view now, and not during the first request
     gc.freeze()
@@ -38,75 +56,104 @@ def web(listener_fd: str) -> None:
         log_config=None,
         proxy_headers=False,
         server_header=False,
+        timeout_keep_alive=75,  # longer than a load balancer's, which would otherwise reuse a closing connection
         timeout_graceful_shutdown=5,
+        callback_notify=beat,
+        timeout_notify=0,
     )
-    uvicorn.Server(config).run([socket.socket(fileno=int(listener_fd))])
+    assert role.listener
+    uvicorn.Server(config).run([role.listener])
 
 
-def engine() -> None:
-    import django
+def engine(_role: Role, pulse: Pulse) -> None:
     import uvloop
 
-    django.setup()
     from engine.service import serve
 
+    def beat(is_ready: bool) -> None:
+        pulse.beats += 1
+        pulse.is_ready = is_ready
+
     gc.freeze()
-    uvloop.run(serve(float(os.environ["STEPWELL_STOP_TIMEOUT"])))
+    uvloop.run(serve(float(os.environ["STEPWELL_STOP_TIMEOUT"]), beat))
 
 
-def worker() -> None:
-    import django
-    from celery import signals
-    from celery.beat import EmbeddedService
-    from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
+def worker(_role: Role, pulse: Pulse) -> None:
+    from console.worker import work
 
-    os.environ["CELERY_SKIP_CHECKS"] = "1"
-    django.setup()
-    from console.celery import app, beat, schedule
-    from sources.temporal.sync.service import serve as sync_temporal
-
-    warnings.simplefilter("ignore", SecurityWarning)  # about root and pickle; messages here are JSON
-    signals.setup_logging.connect(lambda **_: None, weak=False)  # keeps Django's logging
-
-    @signals.worker_ready.connect(weak=False)
-    def start_schedule(**_: object) -> None:
-        # It comes at each reconnection, about a setting already chosen. Celery turns it on while it starts.
-        warnings.simplefilter("ignore", CPendingDeprecationWarning)
-        beat.delay()
-        app.conf.beat_schedule = schedule()
-        EmbeddedService(app, thread=True, scheduler_cls="celery.beat:Scheduler", max_interval=5).start()
-
-    threading.Thread(target=sync_temporal, args=[threading.Event()], daemon=True).start()
-
-    lone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
-    app.Worker(pool="threads", concurrency=4, quiet=True, **lone).start()
+    _beat_in_a_thread(pulse)
+    work(pulse)
 
 
-def shop(*arguments: str) -> None:
+def shop(role: Role, pulse: Pulse) -> None:
     from console.paths import EXAMPLES
 
+    assert role.listener
+    _beat_in_a_thread(pulse)
+    pulse.is_ready = True
     sys.path.insert(0, str(EXAMPLES))
-    sys.argv = ["shop", *arguments]
+    sys.argv = ["shop", "--fd", str(role.listener.detach())]
     runpy.run_module("shop", run_name="__main__")
 
 
-def _stop_with_supervisor() -> None:
-    """Standard input is a pipe from the supervisor, which closes however that process ends."""
-    os.read(sys.stdin.fileno(), 1)
+def run_role(role: Role, shared: Pulses, foreign_sockets: list[socket.socket]) -> None:
+    """The whole life of a process that the supervisor has started."""
+    _leave_supervisor(foreign_sockets)
+    _name_process(role.name)
+    _allow_many_sockets()
+    calm_collector()
+    logs.start_logging()
+    os.environ.update(role.environment)
+    pulses.local = shared
+    try:
+        import django
+        from django.apps import apps
+
+        if not apps.ready:
+            django.setup()
+        {"web": web, "engine": engine, "worker": worker, "shop": shop}[role.name](role, shared.of[role.name])
+    except Exception:
+        log.exception("The %s process has failed", role.name)
+        os._exit(1)
+
+
+def _leave_supervisor(foreign_sockets: list[socket.socket]) -> None:
+    os.setpgid(0, 0)  # Ctrl-C reaches only the supervisor, which stops the roles in order
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+    for listener in foreign_sockets:
+        listener.close()
+    os.chdir("/")  # Celery imports from the working directory, where the user may have an `events.py`
+    with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), sys.stdout.fileno())  # logs go to standard error; this would be only Celery's banners
+    threading.Thread(target=_stop_with_supervisor, args=[os.getppid()], daemon=True).start()
+
+
+def _stop_with_supervisor(supervisor: int) -> None:
+    while os.getppid() == supervisor:
+        time.sleep(0.2)
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(_SECONDS_TO_OUTLIVE_SUPERVISOR)
     os._exit(1)
 
 
-def main(role: str, *arguments: str) -> None:
-    calm_collector()
-    threading.Thread(target=_stop_with_supervisor, daemon=True).start()
-    # Each call in flight holds a socket, and the usual soft limit is 256 or 1,024.
+def _name_process(role: str) -> None:
+    """For `ps`, and for `pg_stat_activity`, where `stepwell doctor` counts the processes."""
+    setproctitle(f"stepwell {role}")
+    os.environ["PGAPPNAME"] = f"stepwell {role} {os.getpid()}@{socket.gethostname()}"
+
+
+def _allow_many_sockets() -> None:
+    """Each call in flight holds one, and the usual soft limit is 256 or 1,024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_240 if hard < 0 else min(hard, 10_240)), hard))
-    {"web": web, "engine": engine, "worker": worker, "shop": shop}[role](*arguments)  # type: ignore[operator]
 
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def _beat_in_a_thread(pulse: Pulse) -> None:
+    def beat() -> None:
+        while True:
+            pulse.beats += 1
+            time.sleep(1)
+
+    threading.Thread(target=beat, daemon=True).start()

@@ -6,6 +6,8 @@ from django.shortcuts import redirect
 from django.utils import timezone
 
 from access.rules import public
+from console import pulses
+from console.probes import readiness
 from runs.models import Heartbeat
 from ui.responses import json_response
 
@@ -25,9 +27,11 @@ def frame(request: HttpRequest) -> dict[str, Any]:
 
 @public
 def health(request: HttpRequest) -> HttpResponse:
-    living = Heartbeat.living_roles()
-    missing = [role for role in _BACKGROUND_ROLES if role not in living]
-    response = json_response({"ready": not missing, "waiting_for": missing}, 503 if missing else 200)
+    """The whole installation. A role of this web process's own supervisor counts only once it has started."""
+    living, starting = Heartbeat.living_roles(), pulses.local.unready()
+    missing = [role for role in _BACKGROUND_ROLES if role not in living or role in starting]
+    status, body = readiness(missing, pulses.local.is_stopping)
+    response = json_response(body, status)
     response._has_been_logged = True  # type: ignore[attr-defined]  # not being ready yet is no error
     return response
 

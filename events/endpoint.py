@@ -1,18 +1,21 @@
 """Routes that are plain ASGI handlers in front of Django, because a view costs several times what their work does."""
 
+import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterable
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
 
 import msgspec
 
 from access.keys import Keyring, keyring
 from access.models import Environment, Key
 from access.rules import WRONG_SIGNING_KEY
-from db.errors import TRANSIENT_ERRORS, cause_of
+from db.errors import PATIENCE_SECONDS, TRANSIENT_ERRORS, Overloaded, cause_of
 from db.thread import DatabaseThread
+from events.overload import Place, Room
 from events.store import EventRefused
 
+T = TypeVar("T")
 Scope = Any
 Receive = Callable[[], Awaitable[Any]]
 Send = Callable[[Any], Awaitable[None]]
@@ -30,17 +33,23 @@ class Endpoint:
     """Takes a POST and answers with JSON."""
 
     status = 200
+    # In flight at once. The bytes must be more than the route allows one request.
+    most_requests, most_bytes = 2_000, 32 * 2**20
 
     def __init__(self, name: str, on_connect: Callable[[], None] = lambda: None) -> None:
         self._database = DatabaseThread(name, on_connect)
         self._known_keys: Keyring | None = None
+        self._loading_keys: asyncio.Task[Keyring] | None = None
+        self._room = Room(self.most_requests, self.most_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             if scope["method"] != "POST":
                 raise Refusal(405, "Send this with POST.")
-            await self._reply(scope, send, await self._answer(scope, receive))
-        except (Refusal, EventRefused) as error:
+            with Place(self._room, scope, receive) as place:
+                answer = await self._answer(scope, place.receive)
+            await self._reply(scope, send, answer)
+        except (Refusal, EventRefused, Overloaded) as error:
             await self._refuse(scope, send, error.status, str(error))
         except TRANSIENT_ERRORS as error:
             log.warning("A request was refused because the database is unavailable: %s", cause_of(error))
@@ -57,7 +66,9 @@ class Endpoint:
 
     async def _keyring(self) -> Keyring:
         if self._known_keys is None or not self._known_keys.is_fresh:
-            self._known_keys = await self._database.run(keyring)
+            if self._loading_keys is None or self._loading_keys.done():  # once for all who are waiting
+                self._loading_keys = asyncio.create_task(self._database.run(keyring))
+            self._known_keys = await patiently(asyncio.shield(self._loading_keys))
         return self._known_keys
 
     async def _signed_environment(self, scope: Scope) -> Environment:
@@ -66,6 +77,19 @@ class Endpoint:
         if grant is None:
             raise Refusal(401, WRONG_SIGNING_KEY)
         return grant.environment
+
+
+async def patiently(turn: Awaitable[T]) -> T:
+    """Waits for a request's turn, but not for ever."""
+    try:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            return await turn
+    except TimeoutError:
+        raise Overloaded from None
+
+
+def retry_headers(status: int) -> list[tuple[bytes, bytes]]:
+    return [(b"retry-after", b"1")] if status in (429, 503) else []
 
 
 def header(scope: Scope, name: bytes) -> str:
@@ -93,9 +117,7 @@ async def send_json(send: Send, status: int, content: object) -> None:
     await send_body(send, status, "application/json", msgspec.json.encode(content))
 
 
-async def send_body(
-    send: Send, status: int, media_type: str, body: bytes, more_headers: Iterable[tuple[bytes, bytes]] = ()
-) -> None:
-    headers = [(b"content-type", media_type.encode()), (b"content-length", b"%d" % len(body)), *more_headers]
+async def send_body(send: Send, status: int, media_type: str, body: bytes) -> None:
+    headers = [(b"content-type", media_type.encode()), (b"content-length", b"%d" % len(body)), *retry_headers(status)]
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})

@@ -4,7 +4,7 @@ from django.conf import settings
 
 from access.models import Key
 from db.commits import GroupCommit
-from db.errors import TRANSIENT_ERRORS
+from db.errors import TRANSIENT_ERRORS, Overloaded
 from events.actions import store_requests
 from events.endpoint import Endpoint, Receive, Refusal, Scope, header, read_body
 from events.limits import MAX_REQUEST_BYTES, REQUEST_TOO_LARGE
@@ -18,6 +18,8 @@ PREFIX = (EVENT_PREFIX, WEBHOOK_PREFIX)
 
 
 class Intake(Endpoint):
+    most_bytes = 2 * MAX_REQUEST_BYTES
+
     def __init__(self) -> None:
         super().__init__("intake")
         self._commits = GroupCommit(self._database, store_requests)
@@ -26,7 +28,7 @@ class Intake(Endpoint):
         """Whether a page must know a key to send an event. False if that cannot be found out."""
         try:
             return not settings.DEV_MODE or (await self._keyring()).grant(Key.Kind.EVENT, "") is None
-        except TRANSIENT_ERRORS:
+        except (*TRANSIENT_ERRORS, Overloaded):
             return False
 
     async def _answer(self, scope: Scope, receive: Receive) -> object:

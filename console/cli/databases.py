@@ -10,8 +10,10 @@ from pathlib import Path
 import click
 
 from console import postgres
+from console.postgres_log import PostgresLog
 
 _SECONDS_BETWEEN_TRIES, _TRIES_BETWEEN_REPORTS = 0.5, 60
+_SECONDS_BETWEEN_REVIVALS = 5
 
 log = logging.getLogger(__name__)
 
@@ -23,18 +25,27 @@ class Database:
 
 
 @contextmanager
-def embedded_database(data_dir: Path, may_share: bool) -> Iterator[Database]:
+def embedded_database(data_dir: Path, may_share: bool, relay_log: bool) -> Iterator[Database]:
     """With `may_share`, that of a Stepwell that already runs on `data_dir` will do."""
 
-    def revive() -> None:
-        if own.revive():
-            log.warning("PostgreSQL had stopped, and has been started again.")
+    def tend() -> None:
+        nonlocal due_at
+        relay()
+        if time.monotonic() >= due_at:
+            try:
+                if own.revive():
+                    log.warning("PostgreSQL had stopped, and has been started again.")
+            except postgres.PostgresError as error:  # a full disk, say, which someone may yet put right
+                log.error("%s", error)
+                due_at = time.monotonic() + _SECONDS_BETWEEN_REVIVALS
 
+    due_at = 0.0
+    relay = PostgresLog(data_dir / "postgres.log").relay if relay_log else lambda: None
     with ExitStack() as stack:
         while True:
             try:
                 own = stack.enter_context(postgres.EmbeddedPostgres(data_dir))
-                database = Database(own.url, revive)
+                database = Database(own.url, tend)
                 break
             except postgres.DataDirInUse:
                 if not may_share:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from ipaddress import ip_network
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -11,6 +12,7 @@ from console.cli.options import Decorator, database_options, option, options
 from sources.temporal.namespaces.addresses import read_target
 
 ROLES = ("web", "engine", "worker")
+_BROKER_SCHEMES = ("redis", "rediss", "redis+socket", "amqp", "amqps")
 
 
 @dataclass
@@ -25,7 +27,12 @@ class ServerOptions:
     signing_key: str | None
     retry_interval: float | None
     stop_timeout: float
+    broker_url: str | None
+    log_format: str
     base_url: str | None = None
+    health_port: int | None = None
+    trusted_proxy: tuple[str, ...] = ()
+    allowed_host: tuple[str, ...] = ()
     role: tuple[str, ...] = ()
 
 
@@ -51,6 +58,20 @@ def _check_base_url(_context: click.Context, _option: click.Parameter, url: str 
     return "{}://{}".format(*urlsplit(url.lower()))
 
 
+def _check_broker_url(_context: click.Context, _option: click.Parameter, url: str | None) -> str | None:
+    with suppress(ValueError):
+        if not url or ((parts := urlsplit(url)).scheme in _BROKER_SCHEMES and parts.port != 0):
+            return url
+    raise click.BadParameter("Give a URL such as redis://host:6379/0.")  # not quoted back: it may hold a password
+
+
+def _check_networks(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
+    try:
+        return tuple(str(ip_network(text, strict=False)) for text in texts)
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from None
+
+
 def _read_targets(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> list[tuple[str, str]]:
     try:
         return [read_target(text) for text in texts]
@@ -68,7 +89,7 @@ def _seconds(name: str, help_text: str, default: float | None = None) -> Decorat
     return option(name, type=float, default=default, callback=_check_seconds, metavar="SECONDS", help=help_text)
 
 
-def _server_options(host_help: str, stop_timeout: float) -> Decorator:
+def _server_options(host_help: str, stop_timeout: float, log_format: str) -> Decorator:
     return options(
         option("--host", default="127.0.0.1", help=host_help),
         option("--port", type=click.IntRange(0, 65535), default=8288, help="0 picks a free one."),
@@ -85,12 +106,22 @@ def _server_options(host_help: str, stop_timeout: float) -> Decorator:
         option("--signing-key", help="Sign calls with this key, and require it of apps."),
         _seconds("--retry-interval", "Retry after this long instead of backing off."),
         _seconds("--stop-timeout", "How long a stop waits for the calls in flight.", stop_timeout),
+        option("--broker-url", callback=_check_broker_url, help="Keep Celery's queue in this Redis or RabbitMQ."),
+        option("--log-format", type=click.Choice(["text", "json"]), default=log_format),
     )
 
 
-dev_options = _server_options("A loopback address to listen on.", stop_timeout=5)
+dev_options = _server_options("A loopback address to listen on.", stop_timeout=5, log_format="text")
 start_options = options(
-    _server_options("The address to listen on; 0.0.0.0 for all.", stop_timeout=25),
+    _server_options("The address to listen on; 0.0.0.0 for all.", stop_timeout=25, log_format="json"),
     option("--base-url", callback=_check_base_url, help="Where people and apps reach Stepwell, if not at --host."),
+    option("--allowed-host", multiple=True, help="A further host name for the pages. May be repeated."),
+    option(
+        "--trusted-proxy",
+        multiple=True,
+        callback=_check_networks,
+        help="An address or network whose X-Forwarded-For is believed. May be repeated.",
+    ),
+    option("--health-port", type=click.IntRange(1, 65535), help="Answer probes about this command's roles here."),
     option("--role", type=click.Choice(ROLES), multiple=True, help="Run only this part. May be repeated."),
 )

@@ -9,13 +9,13 @@ import click
 
 from console import postgres
 from console.cli.databases import wait_for_database
-from console.cli.listeners import listen, url_of
+from console.cli.listeners import url_of
 from console.cli.seed import fill_demo
 from console.cli.server_options import ServerOptions, dev_options, start_options
 from console.cli.serving import Server, until_stopped
 from console.cli.welcome import dev_advice
+from console.roles import Role
 from console.samples.example import shop_apps
-from console.supervisor import Role
 
 _DEMO_RETRY_INTERVAL = 1.0
 
@@ -25,7 +25,7 @@ _DEMO_RETRY_INTERVAL = 1.0
 def dev(**given: Any) -> None:
     """Run everything on this machine, with no login."""
     chosen = ServerOptions(**given)
-    with until_stopped() as stack:
+    with until_stopped(chosen) as stack:
         server = _dev_server(stack, chosen, "dev")
         server.prepare(chosen.sdk_url)
         server.run(dev_advice(chosen, with_shop=False))
@@ -38,9 +38,9 @@ def demo(**given: Any) -> None:
     chosen = ServerOptions(**given)
     if chosen.retry_interval is None:
         chosen.retry_interval = _DEMO_RETRY_INTERVAL
-    with until_stopped() as stack:
+    with until_stopped(chosen) as stack:
         server = _dev_server(stack, chosen, "demo")
-        shop = stack.enter_context(listen("127.0.0.1", 0))
+        shop = server.listen("127.0.0.1", 0)
         environment = server.prepare([*chosen.sdk_url, *(f"{url_of(shop)}{path}" for path in shop_apps())])
         fill_demo(environment, url_of(shop))  # before any live run, which would hide the gap
         server.run(dev_advice(chosen, with_shop=True), _shop_role(shop, server.base_url, chosen))
@@ -56,7 +56,7 @@ def start(**given: Any) -> None:
             "With --database-url, set STEPWELL_SECRET_KEY, to the same value on every machine: it encrypts the "
             "secrets in the database. `openssl rand -hex 32` makes one."
         )
-    with until_stopped() as stack:
+    with until_stopped(chosen) as stack:
         if chosen.database_url:
             wait_for_database(chosen.database_url)
         server = Server(stack, chosen, "production", chosen.data_dir or postgres.home() / "production")
@@ -85,4 +85,4 @@ def _shop_role(listener: socket.socket, base_url: str, chosen: ServerOptions) ->
         "INNGEST_SIGNING_KEY": chosen.signing_key or "00",
         "INNGEST_SERVE_ORIGIN": url_of(listener),
     }
-    return Role("shop", ("--fd", str(listener.fileno())), (listener.fileno(),), environment)
+    return Role("shop", listener, environment)

@@ -1,31 +1,41 @@
-"""The life of a server command: a database, a listener, Django, and then its roles until a signal stops them."""
+"""The life of a server command: a database, listeners, Django, and then its roles until a signal stops them."""
 
-import http.client
+import logging
+import multiprocessing
 import signal
+import socket
+import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from setproctitle import setproctitle
 
-from console import paths
+from console import logs, paths
 from console.cli.databases import Database, embedded_database
 from console.cli.listeners import listen, url_of
 from console.cli.server_options import ROLES, ServerOptions
 from console.cli.signals import STOP_SIGNALS
 from console.cli.welcome import welcome
-from console.supervisor import Role, Supervisor
+from console.postgres import PostgresError
+from console.probes import answer_probes
+from console.roles import Role
+from console.supervisor import TICK_SECONDS, Supervisor
 
 if TYPE_CHECKING:
     from access.models import Environment
 
-_SECONDS_TO_START = 120
+_SECONDS_TO_LEAVE_BALANCER = 3
+_SECONDS_BETWEEN_REPORTS = 30
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
-def until_stopped() -> Iterator[ExitStack]:
+def until_stopped(chosen: ServerOptions) -> Iterator[ExitStack]:
     def stop(*_: object) -> None:
         # Once: a second signal must not break into the orderly stop.
         for number in STOP_SIGNALS:
@@ -34,8 +44,27 @@ def until_stopped() -> Iterator[ExitStack]:
 
     for number in STOP_SIGNALS:
         signal.signal(number, stop)
-    with suppress(KeyboardInterrupt), ExitStack() as stack:
-        yield stack
+    _hide_secrets(chosen)
+    multiprocessing.current_process().name = "supervisor"
+    logs.start_logging(chosen.log_format)
+    try:
+        with suppress(KeyboardInterrupt), ExitStack() as stack:
+            yield stack
+    except (click.ClickException, PostgresError) as error:
+        if chosen.log_format != "json":
+            raise
+        log.error("%s", error)
+        sys.exit(1)
+
+
+def _hide_secrets(chosen: ServerOptions) -> None:
+    """From `ps`, here and in the roles that are forked from here."""
+    title = shown = " ".join(["stepwell", *sys.argv[1:]])
+    for secret in filter(None, (chosen.database_url, chosen.broker_url, chosen.event_key, chosen.signing_key)):
+        for before in " =":
+            title = f"{title} ".replace(f"{before}{secret} ", f"{before}*** ").rstrip()
+    if (title := logs.mask(title)) != shown:
+        setproctitle(title)
 
 
 class Server:
@@ -47,12 +76,20 @@ class Server:
         if chosen.database_url:
             self._database = Database(chosen.database_url)
         else:
-            self._database = stack.enter_context(embedded_database(data_dir, may_share=bool(chosen.role)))
-        self._listener = stack.enter_context(listen(chosen.host, chosen.port)) if "web" in self._roles else None
-        self._url = url_of(self._listener) if self._listener else None
+            embedded = embedded_database(data_dir, may_share=bool(chosen.role), relay_log=mode != "dev")
+            self._database = stack.enter_context(embedded)
+        self._sockets: list[socket.socket] = []
+        self._web = self.listen(chosen.host, chosen.port) if "web" in self._roles else None
+        self._probes = self.listen(chosen.host, chosen.health_port, "--health-port") if chosen.health_port else None
+        self._url = url_of(self._web) if self._web else None
         self.base_url = chosen.base_url or self._url or ""
 
+    def listen(self, host: str, port: int, port_option: str = "--port") -> socket.socket:
+        self._sockets.append(self._stack.enter_context(listen(host, port, port_option)))
+        return self._sockets[-1]
+
     def prepare(self, sdk_urls: Sequence[str]) -> "Environment":
+        """Sets Django up on a database that is ready for the roles."""
         from console.startup import django_on, secret_key
 
         chosen = self._chosen
@@ -63,62 +100,84 @@ class Server:
             "sdk_url": " ".join(sdk_urls),
             "retry_interval": "" if chosen.retry_interval is None else str(chosen.retry_interval),
             "stop_timeout": str(chosen.stop_timeout),
+            "broker_url": chosen.broker_url or "",
+            "trusted_proxy": " ".join(chosen.trusted_proxy),
+            "allowed_host": " ".join(chosen.allowed_host),
             "secret_key": secret_key(self._data_dir),
         }
         self._stack.enter_context(django_on(self._database.url, **settings))
-        if self._listener:
+        if self._web:
             with suppress(OSError):  # it only serves the links that other commands print
                 (self._data_dir / paths.ADDRESS_FILE).write_text(self.base_url)
         return _prepare_environment(chosen)
 
     def run(self, advice: list[str], *more_roles: Role) -> None:
-        fds = (self._listener.fileno(),) if self._listener else ()
-        roles = [Role(name, tuple(map(str, fds)), fds) if name == "web" else Role(name) for name in self._roles]
-        directory = self._data_dir if self._data_dir.is_dir() else Path("/")
-        supervisor = self._stack.enter_context(Supervisor([*roles, *more_roles], directory, self._chosen.stop_timeout))
-        self._wait_until_ready(supervisor)
+        roles = [Role(name, self._web if name == "web" else None) for name in self._roles]
+        _disconnect()
+        supervisor = Supervisor([*roles, *more_roles], self._sockets, self._chosen.stop_timeout)
+        self._stack.callback(supervisor.stop, self._outlast_callers)
+        report_at = time.monotonic() + _SECONDS_BETWEEN_REPORTS
+        while unready := supervisor.pulses.unready():
+            for name in supervisor.failed_roles():
+                raise click.ClickException(f"The {name} process failed to start; its message is above.")
+            if time.monotonic() > report_at:
+                log.warning("Not ready yet: %s", ", ".join(unready))
+                report_at += _SECONDS_BETWEEN_REPORTS
+            self._tick(supervisor, TICK_SECONDS / 5)
         click.echo(welcome(self._url, advice, self._data_dir, self._chosen))
         while True:
-            time.sleep(0.5)
-            self._database.tend()
-            supervisor.restart_stopped()
+            self._tick(supervisor, TICK_SECONDS)
 
-    def _wait_until_ready(self, supervisor: Supervisor) -> None:
-        deadline = time.monotonic() + _SECONDS_TO_START
-        while time.monotonic() < deadline:
-            for role in supervisor.stopped_roles():
-                raise click.ClickException(f"The {role.name} process failed to start; its message is above.")
-            if self._url is None:
-                return
-            with suppress(OSError), closing(http.client.HTTPConnection(self._url[7:], timeout=2)) as web:
-                web.request("GET", "/health")
-                if web.getresponse().status == 200 or self._chosen.role:
-                    return
-            time.sleep(0.1)
-        raise click.ClickException(f"Stepwell was not ready after {_SECONDS_TO_START} seconds.")
+    def _tick(self, supervisor: Supervisor, seconds: float) -> None:
+        self._database.tend()
+        supervisor.tend(seconds)
+        if self._probes:
+            answer_probes(self._probes, supervisor.pulses, seconds)
+        else:
+            time.sleep(seconds)
+
+    def _outlast_callers(self, deadline: float) -> None:
+        """A web role that is one of several serves until its balancer has noticed and other engines have stopped."""
+        from db.errors import TRANSIENT_ERRORS
+        from engine.stopping import is_any_engine_stopping
+
+        if self._web and self._mode != "dev" and (self._chosen.role or self._chosen.database_url):
+            time.sleep(max(0, min(_SECONDS_TO_LEAVE_BALANCER, deadline - time.monotonic())))
+            with suppress(*TRANSIENT_ERRORS):
+                while time.monotonic() < deadline and is_any_engine_stopping():
+                    time.sleep(TICK_SECONDS)
+
+
+def _disconnect() -> None:
+    """A role must inherit neither a connection nor the pool, whose threads a fork leaves behind."""
+    from django.db import connection
+
+    connection.close()
+    connection.close_pool()  # type: ignore[attr-defined]
 
 
 def _prepare_environment(chosen: ServerOptions) -> "Environment":
     from django.conf import settings
-    from django.db import IntegrityError
 
     from access.audit import Actor
-    from access.keys import add_key, parse_signing_key, use_option_keys
-    from access.models import Environment, Key
-    from runs.models import Heartbeat
+    from access.keys import parse_signing_key, use_option_keys
+    from access.models import Environment
     from sources.temporal.namespaces.actions import Settings, add_namespace
 
     try:
         if chosen.signing_key:
             parse_signing_key(chosen.signing_key)
     except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="--signing-key") from None
+        raise click.UsageError(f"Invalid value for --signing-key: {error}") from None
     environment, _ = Environment.objects.get_or_create(name=settings.DEFAULT_ENVIRONMENT)
     if settings.DEV_MODE:
         use_option_keys(environment, chosen.event_key, chosen.signing_key)
-        Heartbeat.objects.all().delete()  # so that /health speaks for this start and not the last
     else:
-        for kind, secret in ((Key.Kind.EVENT, chosen.event_key), (Key.Kind.SIGNING, chosen.signing_key)):
+        from django.db import IntegrityError
+
+        from access.keys import add_key
+
+        for kind, secret in (("event", chosen.event_key), ("signing", chosen.signing_key)):
             if secret:
                 with suppress(IntegrityError):  # it is known already
                     add_key(environment, kind, secret, from_options=True)

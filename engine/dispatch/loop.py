@@ -17,6 +17,7 @@ from engine.dispatch.rounds import Answered, Rounds
 from engine.loops import Alarm, persist, plan_for_queues
 from engine.protocol.errors import Error
 from engine.protocol.replies import Failure, size_of
+from ui.formats import counted
 
 _CLAIMS_PER_ROUND = 200
 _BYTES_PER_ROUND = 64 * 2**20
@@ -49,6 +50,8 @@ class Dispatcher:
         """Make no more calls, and give the calls in flight this long to finish."""
         self._stop_at = min(self._stop_at, time.monotonic() + seconds)
         self._rounds.is_stopping = True
+        if self._in_flight:
+            log.info("Waiting up to %g s for %s in flight", seconds, counted(len(self._in_flight), "call"))
         self._alarm.ring()
 
     async def run(self) -> None:
@@ -62,8 +65,12 @@ class Dispatcher:
         if self._answered:
             await persist(self._play_round, "save the last answers")
         abandoned += [call for call, _ in self._answered]
-        # So that the next engine takes these over at once.
-        await self._database.run(self._rounds.extend_leases, abandoned, timedelta(0))
+        if abandoned:
+            log.warning(
+                "Stopping with %s unfinished, which another engine will make again", counted(len(abandoned), "call")
+            )
+            # So that the next engine takes these over at once.
+            await persist(lambda: self._database.run(self._rounds.extend_leases, abandoned, timedelta(0)), "end leases")
 
     async def _play_round(self) -> None:
         now = time.monotonic()

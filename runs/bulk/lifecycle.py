@@ -1,5 +1,6 @@
 """A bulk action from its draft to its end. `work.py` does what lies between."""
 
+import logging
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -13,6 +14,7 @@ from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
 from access.audit import Actor
+from db.errors import cause_of
 from runs.bulk.eligibility import INVOKED_AGAIN, skip_reason
 from runs.bulk.sql import sql
 from runs.control import Refused
@@ -20,6 +22,8 @@ from runs.models import BulkAction, BulkItem, Function, RunQuerySet, Status
 from ui.formats import counted
 
 DRAFTS_KEPT = timedelta(days=1)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -121,8 +125,14 @@ def has_completed_runs(action: BulkAction) -> bool:
 
 
 def send_to_worker(action_id: str, turn: int, seconds: float = 0) -> None:
-    task_app = import_string(settings.TASK_APP)  # only now, since Celery is slow to import
-    task_app.send_task("runs.bulk.tasks.work_on", (action_id, turn), countdown=seconds or None)
+    from kombu.exceptions import OperationalError  # only now, since Celery is slow to import
+
+    try:
+        import_string(settings.TASK_APP).send_task(
+            "runs.bulk.tasks.work_on", (action_id, turn), countdown=seconds or None
+        )
+    except OperationalError as error:
+        log.warning("The bulk action %s will go on once the broker is back: %s", action_id, cause_of(error))
 
 
 def _link(action: BulkAction) -> list[tuple[str, object]]:

@@ -13,7 +13,7 @@ import msgspec
 
 from access.models import Key
 from db.thread import DatabaseThread
-from events.endpoint import Endpoint, Receive, Refusal, Scope, Send, header, read_body, send_body
+from events.endpoint import Endpoint, Receive, Refusal, Scope, Send, header, patiently, read_body, send_body
 from sources.problems import Unreadable
 from sources.traces import otlp, store
 from sources.traces.spans import Span
@@ -30,6 +30,8 @@ _WRITERS = 2  # so that one reads a request while PostgreSQL works for the other
 
 
 class TraceEndpoint(Endpoint):
+    most_bytes = MAX_BYTES + 16 * 2**20
+
     def __init__(self) -> None:
         super().__init__("trace keys")
         self._writers: asyncio.LifoQueue[DatabaseThread] = asyncio.LifoQueue()
@@ -45,7 +47,7 @@ class TraceEndpoint(Endpoint):
         if encoding not in ("", "identity", "gzip"):
             raise Refusal(415, "Send the body as it is, or with the Content-Encoding gzip.")
         export = _Export(await read_body(receive, MAX_BYTES, _TOO_LARGE), media_type, encoding == "gzip")
-        writer = await self._writers.get()
+        writer = await patiently(self._writers.get())
         try:
             return await writer.run(export.store, environment_id, is_from_steps)
         finally:
@@ -108,11 +110,10 @@ def _gunzip(body: bytes) -> bytes:
 
 
 async def _send(scope: Scope, send: Send, status: int, fields: dict[str, Any]) -> None:
-    more = [(b"retry-after", b"1")] if status == 503 else []
     if _media_type(scope) == _PROTOBUF:
-        await send_body(send, status, _PROTOBUF, _protobuf().write_answer(fields, status != 200), more)
+        await send_body(send, status, _PROTOBUF, _protobuf().write_answer(fields, status != 200))
     else:
-        await send_body(send, status, _JSON, msgspec.json.encode(fields), more)
+        await send_body(send, status, _JSON, msgspec.json.encode(fields))
 
 
 def _media_type(scope: Scope) -> str:

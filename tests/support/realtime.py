@@ -61,6 +61,15 @@ def stream(subscriber):
     return chunks
 
 
+_WEB_ROLE = """
+import os, socket, sys
+from console.pulses import Pulses
+from console.roles import Role, run_role
+os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
+run_role(Role("web", socket.socket(fileno=int(sys.argv[1]))), Pulses(["web"]), [])
+"""
+
+
 @contextmanager
 def web_process(database_url, secret_key, mode="production"):
     """One more web role, as the supervisor starts it."""
@@ -69,16 +78,18 @@ def web_process(database_url, secret_key, mode="production"):
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         with (
             subprocess.Popen(
-                [sys.executable, "-m", "console.roles", "web", str(listener.fileno())],
+                [sys.executable, "-c", _WEB_ROLE, str(listener.fileno())],
                 pass_fds=[listener.fileno()],
-                stdin=subprocess.PIPE,  # closing it stops the role
                 stderr=log,
                 env=environment_without_settings() | options,
-            ),
+            ) as process,
             httpx.Client(base_url=url, timeout=30, trust_env=False) as http,
         ):
             listener.close()
-            yield SimpleNamespace(url=url, http=http)
+            try:
+                yield SimpleNamespace(url=url, http=http)
+            finally:
+                process.terminate()
         log.seek(0)
         assert "Traceback" not in (output := log.read()), output
 

@@ -1,0 +1,45 @@
+"""A load balancer's questions to a web process. They are answered in front of Django, whose threads may all be busy."""
+
+import asyncio
+from contextlib import suppress
+
+from django.db import connection
+
+from console import pulses
+from console.probes import LIVE_PATH, readiness
+from db.errors import TRANSIENT_ERRORS
+from db.thread import DatabaseThread
+from events.endpoint import Receive, Scope, Send, send_json
+
+_SECONDS_TO_ANSWER = 2
+
+
+class Probes:
+    """It is ready whenever it could store an event. Engines and workers are no part of that."""
+
+    def __init__(self) -> None:
+        self._database = DatabaseThread("probes")
+        self._check: asyncio.Task[bool] | None = None
+
+    async def __call__(self, scope: Scope, _receive: Receive, send: Send) -> None:
+        if scope["path"] == LIVE_PATH:
+            await send_json(send, 200, {"live": True})
+        else:
+            waiting_for = [] if await self._has_database() else ["database"]
+            await send_json(send, *readiness(waiting_for, pulses.local.is_stopping))
+
+    async def _has_database(self) -> bool:
+        if self._check is None or self._check.done():  # one at a time, however many ask
+            self._check = asyncio.create_task(self._database.run(_database_answers))
+        done, _ = await asyncio.wait([self._check], timeout=_SECONDS_TO_ANSWER)
+        return any(check.result() for check in done)
+
+
+def _database_answers() -> bool:
+    try:
+        with suppress(*TRANSIENT_ERRORS), connection.cursor() as cursor:
+            cursor.execute("SELECT NOT pg_is_in_recovery()")
+            return bool(cursor.fetchone()[0])
+        return False
+    finally:
+        connection.close()
