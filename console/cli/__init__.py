@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from console.cli.doctor import doctor
 from console.cli.seed import seed
 from console.cli.servers import demo, dev, start
 from console.cli.sql import sql
@@ -21,7 +22,7 @@ class _Group(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=_Group, commands=[dev, demo, export, import_files, runs, seed, send, sql, start])
+@click.group(cls=_Group, commands=[dev, demo, doctor, export, import_files, runs, seed, send, sql, start])
 @click.version_option(package_name="stepwell")
 def main() -> None:
     """A self-hosted console and engine for durable functions."""

@@ -38,8 +38,12 @@ def seed(runs: int, **target: Any) -> None:
     with open_environment(**target, create=True) as environment:
         from console.samples.apps import NameTaken
         from console.samples.seeding import Seeding
+        from console.stamp import DEV
+        from console.startup import read_stamp
         from ui.formats import counted
 
+        if refusal := read_stamp().mode_problem(DEV):
+            raise click.ClickException(refusal)
         logging.getLogger("engine").setLevel(logging.WARNING)  # registering the sample apps is no sync to announce
         try:
             seeding = Seeding(environment)

@@ -89,6 +89,9 @@ def _seconds(name: str, help_text: str, default: float | None = None) -> Decorat
     return option(name, type=float, default=default, callback=_check_seconds, metavar="SECONDS", help=help_text)
 
 
+broker_option = option("--broker-url", callback=_check_broker_url, help="Keep Celery's queue in this Redis or RabbitMQ.")
+
+
 def _server_options(host_help: str, stop_timeout: float, log_format: str) -> Decorator:
     return options(
         option("--host", default="127.0.0.1", help=host_help),
@@ -106,7 +109,7 @@ def _server_options(host_help: str, stop_timeout: float, log_format: str) -> Dec
         option("--signing-key", help="Sign calls with this key, and require it of apps."),
         _seconds("--retry-interval", "Retry after this long instead of backing off."),
         _seconds("--stop-timeout", "How long a stop waits for the calls in flight.", stop_timeout),
-        option("--broker-url", callback=_check_broker_url, help="Keep Celery's queue in this Redis or RabbitMQ."),
+        broker_option,
         option("--log-format", type=click.Choice(["text", "json"]), default=log_format),
     )
 

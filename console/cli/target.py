@@ -33,10 +33,13 @@ def default_data_dir() -> Path:
 @contextmanager
 def open_database(data_dir: Path | None, database_url: str | None, create: bool = False) -> Iterator[None]:
     """Sets Django up. With `create`, a data directory that does not exist yet is made."""
-    from console.startup import django_on
+    from console.startup import django_on, find_secret_key
 
     data_dir = data_dir or default_data_dir()
-    with database_of(data_dir, database_url, create) as url, django_on(url, data_dir=str(data_dir)):
+    with (
+        database_of(data_dir, database_url, create) as url,
+        django_on(url, data_dir=str(data_dir), secret_key=find_secret_key(data_dir)),
+    ):
         yield
 
 
@@ -61,17 +64,19 @@ def open_environment(
         from django.http import Http404
 
         from access.models import Environment
+        from console.startup import read_stamp
         from events.store import EventRefused
         from runs.control import Refused
         from ui.filters import InvalidFilter
 
-        if environment is None:
-            environment = _PRODUCTION if Environment.objects.filter(name=_PRODUCTION).exists() else _DEV
-        if create and environment == _DEV:
+        is_production = read_stamp().is_production
+        environment = environment or (_PRODUCTION if is_production else _DEV)
+        if create and environment == _DEV and not is_production:
             Environment.objects.get_or_create(name=environment)
         found = Environment.objects.filter(name=environment).first()
         if found is None:
-            raise click.ClickException(f'There is no environment named "{environment}".')
+            names = ", ".join(Environment.objects.order_by("name").values_list("name", flat=True))
+            raise click.ClickException(f'There is no environment named "{environment}".' + f" Choose from {names}." * bool(names))
         try:
             yield found
         except (EventRefused, Http404, InvalidFilter, Refused) as error:

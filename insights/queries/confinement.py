@@ -83,6 +83,20 @@ def prepare() -> None:
             logger.warning("%s", error)
 
 
+def inspect() -> Installation:
+    """Raises `Off` unless the roles are set up. It changes nothing."""
+    installation = load_installation()
+    if gaps := _find_gaps(installation, installation.role("readers")):
+        advice = "Restart Stepwell" if installation.is_superuser else "Have a superuser run the SQL that its page shows"
+        raise Off(f"Insights is off, because {gaps[0]}. {advice}.")
+    return installation
+
+
+def has_reader(installation: Installation, environment: Environment) -> bool:
+    """It is made at the environment's first query."""
+    return not _find_gaps(installation, installation.reader(environment))
+
+
 def admit_reader(installation: Installation, environment: Environment) -> None:
     """Makes the environment's role, or gives it today's password."""
     reader, password = installation.reader(environment), installation.password(environment)

@@ -54,8 +54,17 @@ def _go_on(environment: Environment, token: str) -> None:
         connection.close()  # back to the pool, which slow queries would otherwise use up
 
 
-def _connect(installation: Installation, environment: Environment, token: str) -> Reader:
-    login = make_conninfo(
+def try_login(installation: Installation, environment: Environment) -> None:
+    """Raises `Off` if pg_hba.conf shuts the environment's role out. A query would mend any other refusal itself."""
+    try:
+        psycopg.connect(_login(installation, environment, "doctor")).close()
+    except psycopg.OperationalError as error:
+        if "pg_hba.conf" in str(error) and confinement.has_reader(installation, environment):
+            raise _refusal(installation, error) from None
+
+
+def _login(installation: Installation, environment: Environment, token: str) -> str:
+    return make_conninfo(
         installation.address,
         dbname=installation.database,
         user=installation.reader(environment),
@@ -63,6 +72,10 @@ def _connect(installation: Installation, environment: Environment, token: str) -
         application_name=label_of(environment, token),
         client_encoding="UTF8",
     )
+
+
+def _connect(installation: Installation, environment: Environment, token: str) -> Reader:
+    login = _login(installation, environment, token)
     deadline, is_admitted = time.monotonic() + _SECONDS_IN_LINE, False
     while True:
         _go_on(environment, token)
@@ -75,13 +88,14 @@ def _connect(installation: Installation, environment: Environment, token: str) -
                     raise Busy(running, "Try again in a moment.") from None
                 time.sleep(0.2)
             elif is_admitted:
-                raise _refusal(installation, cause_of(error).rpartition("FATAL:")[2].strip()) from None
+                raise _refusal(installation, error) from None
             else:
                 confinement.admit_reader(installation, environment)  # Stepwell's own password may have changed
                 is_admitted = True
 
 
-def _refusal(installation: Installation, cause: str) -> Off:
+def _refusal(installation: Installation, error: Exception) -> Off:
+    cause = cause_of(error).rpartition("FATAL:")[2].strip()
     message = f"Insights is off, because its role cannot connect: {cause}."
     if "pg_hba.conf" in cause or "authentication failed" in cause:
         message += f" Add this line to pg_hba.conf, and reload PostgreSQL: {installation.login_rule}"

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -82,8 +83,12 @@ class Server:
         return psutil.Process(self.process.pid).children(recursive=True)
 
     def role(self, name):
-        children = psutil.Process(self.process.pid).children()
-        return next(child for child in children if name in child.cmdline() or child.name() == name)
+        """Its process, or None while it is being restarted."""
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                if child.name() in (f"stepwell {name}", name) and child.status() != psutil.STATUS_ZOMBIE:
+                    return child
+        return None
 
     def get(self, path, **parameters):
         return self.http.get(f"/api/{path}", params=parameters).raise_for_status().json()

@@ -1,0 +1,1 @@
+"""The checks of `stepwell doctor`. None of them changes anything."""

@@ -1,0 +1,95 @@
+"""The checks that need Stepwell's tables."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from django.conf import settings
+from django.db import connection
+
+from access.models import Environment, Key
+from console.doctor.findings import Finding, ok, problem, warning
+from engine.syncing.probing import probe_apps
+from insights.queries import confinement, readers
+from insights.queries.errors import Off
+from runs.models import App, Heartbeat
+from ui.formats import counted, public_url
+
+# Each role names its connections "stepwell ROLE PID@HOST".
+_PROCESSES = """
+SELECT DISTINCT application_name FROM pg_stat_activity
+WHERE datname = current_database() AND application_name ~ '^stepwell (web|engine|worker) '
+"""
+_WITHOUT = {
+    "web": "no event is accepted",
+    "engine": "no run starts or goes on",
+    "worker": "bulk actions, alerts, retention and Temporal's sync stand still",
+}
+_LONG_QUEUE = 1_000
+
+
+def check_keys() -> Iterator[Finding]:
+    if settings.DEV_MODE:
+        yield ok("This is a database of `stepwell dev`, which needs no keys.")
+        return
+    for environment in Environment.objects.order_by("name"):
+        held = set(environment.keys.values_list("kind", flat=True))
+        missing = [kind.label for kind in (Key.Kind.EVENT, Key.Kind.SIGNING) if kind not in held]
+        for label in missing:
+            is_needed = environment.name == settings.DEFAULT_ENVIRONMENT
+            yield (problem if is_needed else warning)(
+                f"{environment.name} has no {label}, which an app needs. Make one under Settings, Keys."
+            )
+        if not missing:
+            yield ok(f"{environment.name} has an event key and a signing key.")
+
+
+def check_apps() -> Iterator[Finding]:
+    with_functions = App.objects.with_functions().select_related("environment").order_by("environment", "name")
+    apps = [app for app in with_functions if app.can_sync]
+    if not apps:
+        yield ok("No app has synced, so there is none to ask.")
+    for app, found in zip(apps, probe_apps(apps), strict=True):
+        name = f"{app.name} ({app.environment.name})"
+        yield problem(f"{name}: {found.sentence}") if found else ok(f"{name} answers at {public_url(app.url)}.")
+
+
+def check_processes() -> Iterator[Finding]:
+    with connection.cursor() as cursor:
+        cursor.execute(_PROCESSES)
+        connected = Counter(name.split()[1] for (name,) in cursor.fetchall())
+    working = Heartbeat.living_roles() | {"web"}
+    for role, cost in _WITHOUT.items():
+        if not connected[role]:
+            command = "stepwell dev" if settings.DEV_MODE else f"stepwell start --role {role}"
+            yield problem(f"No {role} process is connected, so {cost}. Run `{command}`.")
+        elif role not in working:
+            advice = "Read its log" + ", and check that it reaches the broker" * (role == "worker")
+            yield problem(f"No {role} process has done any work lately, so {cost}. {advice}.")
+        else:
+            yield ok(f"{counted(connected[role], role if role != 'web' else 'web server')} running.")
+
+
+def check_broker() -> Iterator[Finding]:
+    from kombu.exceptions import OperationalError
+
+    from console.celery import count_waiting_tasks
+
+    where = f"at {public_url(settings.BROKER_URL)}" if settings.BROKER_URL else "in PostgreSQL"
+    try:
+        waiting = count_waiting_tasks()
+    except OperationalError as error:
+        yield problem(f"Cannot reach the broker {where}: {str(error).rstrip('.')}. Start it, or correct --broker-url.")
+        return
+    said = f"The queue {where} holds {counted(waiting, 'task')}."
+    yield ok(said) if waiting < _LONG_QUEUE else warning(f"{said} Start more workers, or see what slows them.")
+
+
+def check_insights() -> Iterator[Finding]:
+    try:
+        installation = confinement.inspect()
+        for environment in Environment.objects.all():
+            readers.try_login(installation, environment)
+    except Off as error:
+        yield problem(str(error))
+    else:
+        yield ok("Queries are confined to their environment.")
