@@ -43,11 +43,11 @@ class Server:
         self.data_dir = arguments[arguments.index("--data-dir") + 1] if "--data-dir" in arguments else None
 
     def __enter__(self):
-        self._log = tempfile.NamedTemporaryFile("a")
+        self._printed, self._log = tempfile.NamedTemporaryFile("a"), tempfile.NamedTemporaryFile("a")
         self.process = subprocess.Popen(
             self._command,
-            stdout=self._log,
-            stderr=subprocess.STDOUT,
+            stdout=self._printed,
+            stderr=self._log,
             env=environment_without_settings() | self._variables,
             cwd=self._cwd,
             start_new_session=True,
@@ -67,11 +67,16 @@ class Server:
         self.http.close()
         self.interrupt()
         print(self.output, file=sys.stderr)
+        self._printed.close()
         self._log.close()
 
     @property
-    def output(self):
+    def log(self):
         return Path(self._log.name).read_text()
+
+    @property
+    def output(self):
+        return Path(self._printed.name).read_text() + self.log
 
     def interrupt(self):
         """Ctrl-C, which a terminal sends to the whole process group."""

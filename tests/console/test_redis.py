@@ -1,0 +1,40 @@
+"""Celery on a real Redis."""
+
+import psycopg
+
+from console import postgres
+from tests.support.redis import RedisServer
+from tests.support.sdk import SdkApp
+from tests.support.server import Server
+from tests.support.waiting import wait_for
+
+
+def test_bulk_actions_go_through_redis_and_outlast_its_absence(migrated_dir):
+    users_own = {"CELERY_BROKER_URL": "memory://"}  # which Celery would prefer, given the chance
+    with (
+        RedisServer() as redis,
+        Server("dev", "--data-dir", migrated_dir, "--broker-url", redis.url, **users_own) as server,
+        SdkApp(server, signing_key=None) as app,
+    ):
+        app.function()(lambda ctx: ctx.step.sleep("long", 3_600_000))
+
+        def cancel(run):
+            answer = server.http.post("/api/bulk", json={"action": "cancel", "run_ids": [run["run_id"]]})
+            return f"bulk/{answer.raise_for_status().json()['id']}"
+
+        first, second = app.play("sleeping"), app.play("sleeping")
+        cancel(first)
+        server.run(first["run_id"], "cancelled")
+
+        redis.stop()
+        action = cancel(second)
+        assert "once the broker is back" in server.log
+        assert server.get(action)["state"] == "running"
+        assert server.http.get("/health/ready").status_code == 200
+
+        redis.start()
+        wait_for(lambda: server.get(action)["state"] == "finished", 60)
+        assert server.get(action)["done"] == 1
+        assert redis.password not in server.output + str([process.cmdline() for process in server.processes()])
+        with psycopg.connect(postgres.database_url(migrated_dir)) as database:
+            assert database.execute("SELECT * FROM pgmq.meta").fetchall() == []
