@@ -66,7 +66,9 @@ def count_waiting_tasks() -> int:
     queue = app.conf.task_default_queue
     if not settings.BROKER_URL:
         with connection.cursor() as cursor:
-            cursor.execute("SELECT (pgmq.metrics(queue_name)).queue_length FROM pgmq.meta WHERE queue_name = %s", [queue])
+            cursor.execute(
+                "SELECT (pgmq.metrics(queue_name)).queue_length FROM pgmq.meta WHERE queue_name = %s", [queue]
+            )
             return sum(length for (length,) in cursor.fetchall())
     with app.connection_for_read() as broker:
         broker.ensure_connection(max_retries=0)

@@ -139,7 +139,9 @@ def _stop_with_supervisor(supervisor: int) -> None:
 
 def _name_process(role: str) -> None:
     """For `ps`, and for `pg_stat_activity`, where `stepwell doctor` counts the processes."""
-    setproctitle(f"stepwell {role}")
+    sys.argv = ["stepwell", role]  # the supervisor's may hold a password
+    setproctitle(" ".join(sys.argv))
+    os.environ["NOSETPS"] = "1"  # or Celery would put its own title in place of this
     os.environ["PGAPPNAME"] = f"stepwell {role} {os.getpid()}@{socket.gethostname()}"
 
 

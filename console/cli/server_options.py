@@ -89,7 +89,9 @@ def _seconds(name: str, help_text: str, default: float | None = None) -> Decorat
     return option(name, type=float, default=default, callback=_check_seconds, metavar="SECONDS", help=help_text)
 
 
-broker_option = option("--broker-url", callback=_check_broker_url, help="Keep Celery's queue in this Redis or RabbitMQ.")
+broker_option = option(
+    "--broker-url", callback=_check_broker_url, help="Keep Celery's queue in this Redis or RabbitMQ."
+)
 
 
 def _server_options(host_help: str, stop_timeout: float, log_format: str) -> Decorator:

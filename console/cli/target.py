@@ -76,7 +76,8 @@ def open_environment(
         found = Environment.objects.filter(name=environment).first()
         if found is None:
             names = ", ".join(Environment.objects.order_by("name").values_list("name", flat=True))
-            raise click.ClickException(f'There is no environment named "{environment}".' + f" Choose from {names}." * bool(names))
+            advice = f" Choose from {names}." if names else ""
+            raise click.ClickException(f'There is no environment named "{environment}".{advice}')
         try:
             yield found
         except (EventRefused, Http404, InvalidFilter, Refused) as error:

@@ -50,8 +50,8 @@ def judge_clock(skew_seconds: float) -> Finding:
     if skew_seconds < _SKEW_TO_WARN_OF:
         return ok("Its clock agrees with this machine's.")
     return (problem if skew_seconds >= _SKEW_TO_FAIL_ON else warning)(
-        f"Its clock and this machine's are {skew_seconds:,.0f} s apart, which shifts time ranges and can get signatures "
-        "refused. Keep both in time with NTP."
+        f"Its clock and this machine's are {skew_seconds:,.0f} s apart, which shifts time ranges and can get "
+        "signatures refused. Keep both in time with NTP."
     )
 
 

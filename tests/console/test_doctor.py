@@ -8,7 +8,6 @@ from access.models import Environment
 from console.doctor import installation
 from console.doctor.database import check_server, judge_clock, judge_connections
 from insights.queries import confinement
-from tests.support.server import free_port
 
 
 def problems(findings):

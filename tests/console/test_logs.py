@@ -13,7 +13,9 @@ def logged(monkeypatch, log_format, message, **extra):
     try:
         raise ValueError(message)
     except ValueError:
-        record = logging.getLogger().makeRecord("engine", logging.ERROR, "", 1, "%s", (message,), sys.exc_info(), extra=extra)
+        record = logging.getLogger().makeRecord(
+            "engine", logging.ERROR, "", 1, "%s", (message,), sys.exc_info(), extra=extra
+        )
     return logs.formatter().format(record)
 
 

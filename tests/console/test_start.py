@@ -4,7 +4,6 @@ import json
 import signal
 import subprocess
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import inngest

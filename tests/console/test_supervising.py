@@ -7,11 +7,9 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from psycopg.pq import PGconn
 
 from console import postgres, supervisor
 from console.cli import databases, target
-from console.doctor.database import check_server, judge_clock, judge_connections
 from console.roles import Role
 from console.supervisor import Backoff, Supervisor
 from tests.support.waiting import wait_for
