@@ -10,7 +10,7 @@ from typing import Any
 
 _FORMAT_VARIABLE = "STEPWELL_LOG_FORMAT"
 _SECRETS = re.compile(
-    r"""(/e/|/hooks/|/setup/)[^\s"'?]+"""  # an event key, a webhook's secret, the first admin's link
+    r"""(/e/|/hooks/|/welcome/)[^\s"'?]+"""  # an event key, a webhook's secret, the first admin's link
     r"""|(://[^\s/:@]*:)[^\s/]+(?=@)"""  # a URL's password
     r"""|(\b(?:password|token)=)(?:'[^']*'|[^\s&"']+)"""
 )

@@ -1,7 +1,7 @@
 from django.contrib.staticfiles import finders
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
-from servestatic.middleware import ServeStaticMiddleware
+from servestatic.middleware import ServeStaticMiddleware  # type: ignore[import-untyped]
 
 
 class StaticFilesMiddleware(ServeStaticMiddleware):
@@ -16,4 +16,5 @@ class StaticFilesMiddleware(ServeStaticMiddleware):
         url = request.path_info
         if url.startswith(self.static_prefix) and url not in self.files and (found := self.find_file(url)):
             self.files[url] = found
-        return await super().__call__(request)
+        response: HttpResponseBase = await super().__call__(request)
+        return response

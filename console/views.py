@@ -37,10 +37,5 @@ def health(request: HttpRequest) -> HttpResponse:
 
 
 @public
-def to_default_environment(request: HttpRequest) -> HttpResponse:
-    return redirect(f"/env/{settings.DEFAULT_ENVIRONMENT}{request.get_full_path()}")
-
-
-@public
 def api_root(request: HttpRequest) -> HttpResponse:
     return redirect("api:openapi-json")

@@ -10,6 +10,7 @@ from console.cli.servers import demo, dev, start
 from console.cli.sql import sql
 from console.cli.terminal import runs, send
 from console.cli.transfer import export, import_files
+from console.cli.users import user
 from console.collector import calm_collector
 from console.postgres import PostgresError
 
@@ -22,7 +23,7 @@ class _Group(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=_Group, commands=[dev, demo, doctor, export, import_files, runs, seed, send, sql, start])
+@click.group(cls=_Group, commands=[dev, demo, doctor, export, import_files, runs, seed, send, sql, start, user])
 @click.version_option(package_name="stepwell")
 def main() -> None:
     """A self-hosted console and engine for durable functions."""

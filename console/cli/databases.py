@@ -28,6 +28,8 @@ class Database:
 def embedded_database(data_dir: Path, may_share: bool, relay_log: bool) -> Iterator[Database]:
     """With `may_share`, that of a Stepwell that already runs on `data_dir` will do."""
 
+    due_at = 0.0
+
     def tend() -> None:
         nonlocal due_at
         relay()
@@ -39,7 +41,6 @@ def embedded_database(data_dir: Path, may_share: bool, relay_log: bool) -> Itera
                 log.error("%s", error)
                 due_at = time.monotonic() + _SECONDS_BETWEEN_REVIVALS
 
-    due_at = 0.0
     relay = PostgresLog(data_dir / "postgres.log").relay if relay_log else lambda: None
     with ExitStack() as stack:
         while True:

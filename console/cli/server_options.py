@@ -35,6 +35,10 @@ class ServerOptions:
     allowed_host: tuple[str, ...] = ()
     role: tuple[str, ...] = ()
 
+    @property
+    def roles(self) -> list[str]:
+        return [name for name in ROLES if name in (self.role or ROLES)]
+
 
 def _is_web_address(url: str) -> bool:
     with suppress(ValueError):

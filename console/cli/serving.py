@@ -17,7 +17,7 @@ from setproctitle import setproctitle
 from console import logs, paths
 from console.cli.databases import Database, embedded_database
 from console.cli.listeners import listen, url_of
-from console.cli.server_options import ROLES, ServerOptions
+from console.cli.server_options import ServerOptions
 from console.cli.signals import STOP_SIGNALS
 from console.cli.welcome import welcome
 from console.postgres import PostgresError
@@ -72,14 +72,13 @@ class Server:
 
     def __init__(self, stack: ExitStack, chosen: ServerOptions, mode: str, data_dir: Path) -> None:
         self._stack, self._chosen, self._mode, self._data_dir = stack, chosen, mode, data_dir
-        self._roles = [name for name in ROLES if name in (chosen.role or ROLES)]
         if chosen.database_url:
             self._database = Database(chosen.database_url)
         else:
             embedded = embedded_database(data_dir, may_share=bool(chosen.role), relay_log=mode != "dev")
             self._database = stack.enter_context(embedded)
         self._sockets: list[socket.socket] = []
-        self._web = self.listen(chosen.host, chosen.port) if "web" in self._roles else None
+        self._web = self.listen(chosen.host, chosen.port) if "web" in chosen.roles else None
         self._probes = self.listen(chosen.host, chosen.health_port, "--health-port") if chosen.health_port else None
         self._url = url_of(self._web) if self._web else None
         self.base_url = chosen.base_url or self._url or ""
@@ -112,7 +111,7 @@ class Server:
         return _prepare_environment(chosen)
 
     def run(self, advice: list[str], *more_roles: Role) -> None:
-        roles = [Role(name, self._web if name == "web" else None) for name in self._roles]
+        roles = [Role(name, self._web if name == "web" else None) for name in self._chosen.roles]
         _disconnect()
         supervisor = Supervisor([*roles, *more_roles], self._sockets, self._chosen.stop_timeout)
         self._stack.callback(supervisor.stop, self._outlast_callers)
@@ -168,19 +167,22 @@ def _prepare_environment(chosen: ServerOptions) -> "Environment":
         if chosen.signing_key:
             parse_signing_key(chosen.signing_key)
     except ValueError as error:
-        raise click.UsageError(f"Invalid value for --signing-key: {error}") from None
+        raise click.BadParameter(str(error), param_hint="--signing-key") from None
     environment, _ = Environment.objects.get_or_create(name=settings.DEFAULT_ENVIRONMENT)
     if settings.DEV_MODE:
         use_option_keys(environment, chosen.event_key, chosen.signing_key)
     else:
-        from django.db import IntegrityError
-
-        from access.keys import add_key
-
-        for kind, secret in (("event", chosen.event_key), ("signing", chosen.signing_key)):
-            if secret:
-                with suppress(IntegrityError):  # it is known already
-                    add_key(environment, kind, secret, from_options=True)
+        _add_keys(environment, chosen)
     for address, name in chosen.temporal:
         add_namespace(Actor(environment, "Command line"), Settings(address, name))
     return environment
+
+
+def _add_keys(environment: "Environment", chosen: ServerOptions) -> None:
+    """What is new is printed at once, since it is shown only once and a role may yet fail to start."""
+    from access import first_start
+    from access.keys import add_option_keys
+
+    add = first_start.prepare if "web" in chosen.roles else add_option_keys
+    if lines := add(environment, chosen.event_key, chosen.signing_key):
+        click.echo("\n".join(["", *lines]))

@@ -33,12 +33,12 @@ def default_data_dir() -> Path:
 @contextmanager
 def open_database(data_dir: Path | None, database_url: str | None, create: bool = False) -> Iterator[None]:
     """Sets Django up. With `create`, a data directory that does not exist yet is made."""
-    from console.startup import django_on, find_secret_key
+    from console.startup import django_on
 
     data_dir = data_dir or default_data_dir()
     with (
         database_of(data_dir, database_url, create) as url,
-        django_on(url, data_dir=str(data_dir), secret_key=find_secret_key(data_dir)),
+        django_on(url, data_dir=str(data_dir)),
     ):
         yield
 

@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Iterator
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.db import connection
 
 from access.models import Environment, Key
 from console.doctor.findings import Finding, ok, problem, warning
 from engine.syncing.probing import probe_apps
+from engine.syncing.watching import served_apps
 from insights.queries import confinement, readers
 from insights.queries.errors import Off
-from runs.models import App, Heartbeat
+from runs.models import Heartbeat
 from ui.formats import counted, public_url
 
 # Each role names its connections "stepwell ROLE PID@HOST".
@@ -31,8 +33,10 @@ def check_keys() -> Iterator[Finding]:
     if settings.DEV_MODE:
         yield ok("This is a database of `stepwell dev`, which needs no keys.")
         return
+    if not User.objects.filter(is_superuser=True, is_active=True).exists():
+        yield warning("Nobody administers this site. Run `stepwell user add NAME --site-admin`.")
     for environment in Environment.objects.order_by("name"):
-        held = set(environment.keys.values_list("kind", flat=True))
+        held = set(environment.keys.filter(revoked_at=None).values_list("kind", flat=True))
         missing = [kind.label for kind in (Key.Kind.EVENT, Key.Kind.SIGNING) if kind not in held]
         for label in missing:
             is_needed = environment.name == settings.DEFAULT_ENVIRONMENT
@@ -44,8 +48,7 @@ def check_keys() -> Iterator[Finding]:
 
 
 def check_apps() -> Iterator[Finding]:
-    with_functions = App.objects.with_functions().select_related("environment").order_by("environment", "name")
-    apps = [app for app in with_functions if app.can_sync]
+    apps = list(served_apps().select_related("environment").order_by("environment", "name"))
     if not apps:
         yield ok("No app has synced, so there is none to ask.")
     for app, found in zip(apps, probe_apps(apps), strict=True):

@@ -70,15 +70,15 @@ def test_a_role_or_the_database_that_dies_is_started_again(migrated_dir):
             assert app.play("completed")["output"] == "ok"
 
 
-def test_an_outside_database_can_be_used(data_dir):
+def test_an_outside_database_can_be_used(migrated_dir):
     with (
-        EmbeddedPostgres(data_dir / "outside") as outside,
-        Server("dev", "--data-dir", data_dir / "own", "--database-url", outside.url) as server,
+        EmbeddedPostgres(migrated_dir) as outside,
+        Server("dev", "--data-dir", migrated_dir / "own", "--database-url", outside.url) as server,
     ):
         event_id = stepwell("send", "hello", "--database-url", outside.url).stdout.strip()
         assert server.routed(event_id)["origin"] == "command_line"
-        assert {path.name for path in (data_dir / "own").iterdir()} == {"address", "secret-key"}
-        assert (data_dir / "own" / "secret-key").stat().st_mode & 0o777 == 0o600
+        assert {path.name for path in (migrated_dir / "own").iterdir()} == {"address", "secret-key"}
+        assert (migrated_dir / "own" / "secret-key").stat().st_mode & 0o777 == 0o600
 
 
 def refusal(*arguments):
@@ -104,7 +104,6 @@ def test_a_port_in_use_is_named(data_dir):
     [
         (["--host", "0.0.0.0"], "only on loopback"),
         (["-u", "localhost:8000"], "not a serve URL"),
-        (["--signing-key", "xyz"], "hex digits"),
         (["--retry-interval", "nan"], "--retry-interval"),
         (["--database-url", "nonsense"], "should look like"),
         (["--database-url", "postgresql:///x?host=/nonexistent"], "Cannot connect to the database"),
@@ -112,3 +111,7 @@ def test_a_port_in_use_is_named(data_dir):
 )
 def test_a_bad_option_is_named(data_dir, options, cause):
     assert cause in refusal("dev", "--data-dir", data_dir, "--port", 0, *options)
+
+
+def test_a_bad_signing_key_is_named(migrated_dir):
+    assert "hex digits" in refusal("dev", "--data-dir", migrated_dir, "--port", 0, "--signing-key", "xyz")

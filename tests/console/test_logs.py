@@ -28,6 +28,7 @@ def logged(monkeypatch, log_format, message, **extra):
         "Cannot connect to redis://:s3cret@cache:6379/0",
         "postgresql://stepwell:s3cret@s3cret@db/stepwell",
         "host=db password='s3cret s3cret' user=stepwell",
+        "Internal Server Error: /welcome/s3cret/",
         "/v1/realtime/connect?token=s3cret",
     ],
 )

@@ -11,8 +11,9 @@ from console import overload
 from db import commits
 from db.errors import Overloaded
 from db.thread import DatabaseThread
+from engine.realtime import hub
 from events import endpoint
-from events.endpoint import Endpoint, read_body, send_json
+from events.endpoint import Endpoint, Refusal, read_body, send_json
 
 
 def client_of(application):
@@ -151,3 +152,27 @@ def test_django_is_not_handed_an_endless_body():
 
     response = asyncio.run(client_of(overload.Bounded(django)).post("/", content=in_pieces(100, 2**20)))
     assert (response.status_code, response.json()["error"]) == (413, "The request is larger than the limit of 32 MiB.")
+
+
+def test_subscribers_are_bounded_and_the_slowest_go_when_together_they_hold_too_much(monkeypatch):
+    monkeypatch.setattr(hub, "MOST_SUBSCRIBERS", 3)
+    monkeypatch.setattr(hub, "MOST_BYTES_BEHIND", 800)
+
+    async def flood():
+        deliveries = asyncio.Future()
+
+        async def listen(_on_ready, deliver):
+            deliveries.set_result(deliver)
+            await asyncio.Event().wait()
+
+        monkeypatch.setattr(hub.wire, "listen", listen)
+        one = hub.Hub()
+        with one.subscribe(["a"]) as first, one.subscribe(["a"]) as second, one.subscribe(["b"]) as slowest:
+            with pytest.raises(Refusal, match="3 subscribers already"), one.subscribe(["c"]):
+                pass
+            deliver = await deliveries
+            for address, size in (("a", 300), ("b", 400), ("b", 200)):
+                deliver(SimpleNamespace(address=address, frame="x" * size))
+            assert [await backlog.take() for backlog in (first, second, slowest)] == ["x" * 300, "x" * 300, None]
+
+    asyncio.run(flood())

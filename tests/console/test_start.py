@@ -31,6 +31,8 @@ def test_it_is_closed_logs_json_and_is_found_by_terminal_commands(migrated_dir):
         assert server.http.get("/health").json() == {"ready": True, "waiting_for": []}
         assert server.http.post("/e/guess", json={"name": "hello"}).status_code == 401
         assert server.http.get("/api/runs").status_code == 401
+        assert "/welcome/" in server.output
+        assert "/welcome/" not in server.log
         assert SIGNING_KEY not in str([process.cmdline() for process in server.processes()])
 
         app.function()(lambda ctx: app.note(ctx, "ran"))
@@ -88,7 +90,7 @@ def test_separate_roles_share_a_database_and_a_stop_lets_calls_finish(migrated_d
                 assert (engine.process.wait(30), web.process.wait(30)) == (0, 0)
 
             assert app.seen == ["charging"]
-            assert rows(outside.url, "SELECT step_name, status FROM runs_attempt") == [("charge", "completed")]
+            assert rows(outside.url, "SELECT name, status FROM runs_attempt") == [("charge", "completed")]
             assert rows(outside.url, "SELECT count(*) FROM events_event WHERE name = 'charged'") == [(1,)]
 
             with Server(*common, "--role", "engine", **SECRET):
