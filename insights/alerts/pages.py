@@ -13,7 +13,7 @@ from insights.alerts.models import Rule
 from insights.alerts.rules.kinds import KINDS
 from runs.control import Refused
 from runs.pages.scope import scope_choices
-from ui.paging import keyset_page
+from ui.paging import PAGE_SIZE, keyset_page, page_of_ranked
 
 _HISTORY_SHOWN = 20
 _MUTES = {"1h": "1 hour", "4h": "4 hours", "1d": "1 day", "7d": "7 days", "": "Until unmuted"}
@@ -25,8 +25,10 @@ def alerts_page(request: ScopedRequest) -> HttpResponse:
     environment = request.environment
     rules, resolved = list(environment.alert_rules.all()), environment.alerts.filter(resolved_at__isnull=False)
     context = {
-        "firing": list(firing_alerts(environment)),
+        "firing": list(firing_alerts(environment)[:PAGE_SIZE]),
+        "more_firing": firing_alerts(environment)[PAGE_SIZE:].count(),
         "rules": rules,
+        "rule_page": page_of_ranked(rules, _troubled_first, tuple[bool, int], request.GET.get("rules"), PAGE_SIZE),
         "is_watching": all(rule.state not in (Rule.State.ERROR, Rule.State.STALE) for rule in rules),
         "stale": stale_sentence(rules),
         "failing_channels": channel_diagnoses(environment),
@@ -94,6 +96,10 @@ def unmute(request: ScopedRequest, rule_id: int) -> HttpResponse:
 @require_POST
 def close(request: ScopedRequest, alert_id: str) -> HttpResponse:
     return _try(request, lambda: actions.close_alert(request.actor(), alert_id))
+
+
+def _troubled_first(rule: Rule) -> tuple[bool, int]:
+    return rule.verdict not in (Rule.State.FIRING, Rule.State.ERROR), rule.id
 
 
 def _try(request: ScopedRequest, act: Callable[[], object]) -> HttpResponse:

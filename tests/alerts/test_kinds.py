@@ -162,6 +162,14 @@ def test_a_rule_that_cannot_be_evaluated_says_so_and_keeps_its_alert(watch, envi
     assert [one.kind for one in alert_diagnoses(environment)] == ["alert", "alert", "alert_rules_broken"]
 
 
+def test_a_namespace_whose_sync_fails_is_not_healthy(watch, environment, pay):
+    order = add_function(environment, "Order", "default", "temporal")
+    watch.rule("backlog", app="default"), watch.rule("backlog", app="shop"), watch.rule("failed_sync")
+    assert watch.after() == "ok ok ok"
+    environment.syncs.create(app=order.app, url="temporal://here/default", error="Temporal does not answer.")
+    assert watch.after() == "error ok firing"
+
+
 def test_a_rule_that_no_worker_evaluates_is_not_healthy(watch, environment, client):
     watch.rule("backlog")
     assert (watch.after(), alert_diagnoses(environment)) == ("ok", [])
@@ -174,7 +182,7 @@ def test_a_rule_that_no_worker_evaluates_is_not_healthy(watch, environment, clie
     assert alert_diagnoses(environment)[0].sentence in page
 
 
-def test_more_rules_take_no_more_queries(watch, environment, django_assert_max_num_queries):
+def test_more_rules_take_no_more_queries(watch, environment, client, django_assert_max_num_queries):
     for number in range(20):
         watch.runs(add_function(environment, f"job-{number}"), failed=20)
         for kind in ("failure_rate", "p99", "backlog", "new_error", "failed_sync"):
@@ -182,3 +190,7 @@ def test_more_rules_take_no_more_queries(watch, environment, django_assert_max_n
     watch.channel()
     with django_assert_max_num_queries(16):
         assert watch.after().count("firing") == 40
+    with django_assert_max_num_queries(12):
+        first = client.get("/env/dev/alerts/").context["rule_page"]
+    rest = client.get("/env/dev/alerts/", {"rules": first.next}).context["rule_page"]
+    assert [rule.verdict == "firing" for rule in first.items + rest.items] == [True] * 40 + [False] * 60

@@ -78,10 +78,10 @@ def test_mail_is_plain_text_and_a_bad_recipient_is_no_reason_to_repeat_it():
 
 def test_a_webhook_is_called_at_its_url_as_given():
     with Upstream(lambda request: (302 if "moved" in request.path else 204, b"", {"Location": "/"})) as receiver:
-        assert send(f"{receiver.url}/in/a%2Fb/?template=1&format=x%26y") == Outcome()
+        assert send(f"{receiver.url}/in/a%2Fb:c@d/?template=1&format=x%26y%20z&format") == Outcome()
         assert send(f"{receiver.url.replace('http', 'json')}/?+X-Key=abc") == Outcome()
         assert send(f"{receiver.url}/moved").error.startswith("It answered 302")
-    assert receiver.requests[0].path == "/in/a%2Fb/?template=1&format=x%26y"
+    assert receiver.requests[0].path == "/in/a%2Fb:c@d/?template=1&format=x%26y%20z&format"
     assert receiver.requests[1].headers["X-Key"] == "abc"
     assert bodies(receiver)[0].items() >= {"status": "firing", "alert_id": "A1", "evidence_url": "http://s/r"}.items()
     assert send(f"{receiver.url}/s3cret").error == "It refused the connection."

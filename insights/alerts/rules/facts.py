@@ -13,10 +13,12 @@ from access.models import Environment
 from insights.alerts.models import Rule
 from insights.alerts.rules.readings import WHOLE, CannotEvaluate, clip
 from runs.links import RunLinks
-from runs.models import App, Function, Measure, Run
+from runs.models import App, Function, Measure, Run, Source, Sync
 from runs.rollups.reading import Tally
 from ui.periods import MINUTE, ORIGIN, Window, ceil_to, floor_to
 
+_HOUR = 60 * MINUTE
+_SAMPLE = f"{App.SAMPLE_SCHEME}:"
 _Fact = TypeVar("_Fact")
 
 
@@ -55,6 +57,8 @@ class Facts:
         functions = self.functions(rule)
         if rule.scope and all(function.archived_at for function in functions):
             raise CannotEvaluate(f"{clip(rule.scope)} was removed by a sync.")
+        if functions and all(function.app_id in self._unsynced_apps for function in functions):
+            raise CannotEvaluate(f"The sync of {clip(functions[0].app.name)} is failing, so its runs are not known.")
         subjects = [self.subject(function) for function in functions]
         if len(subjects) == 1 and not functions[0].archived_at:
             return subjects
@@ -92,6 +96,18 @@ class Facts:
         return RunLinks.of(self.environment, window, **subject.filters)
 
     @cached_property
+    def failed_syncs(self) -> list[Sync]:
+        """An app's is failed until it syncs, at any URL. A URL that never named an app may be a slip, so it lapses."""
+        syncs = self.environment.syncs.exclude(url__startswith=_SAMPLE).select_related("app").newest_per_url()
+        latest = {sync.app_id or sync.url: sync for sync in sorted(syncs, key=lambda sync: sync.checked_at)}
+        return [sync for sync in latest.values() if sync.error and (sync.app or self.now - sync.checked_at < _HOUR)]
+
+    @cached_property
+    def _unsynced_apps(self) -> set[int]:
+        """Those whose runs come by their sync, and so are not coming."""
+        return {sync.app.id for sync in self.failed_syncs if sync.app and sync.app.source != Source.ENGINE}
+
+    @cached_property
     def _all_functions(self) -> list[Function]:
         return list(Function.objects.of(self.environment).order_by("id"))
 
@@ -119,8 +135,8 @@ class Facts:
     @cached_property
     def _end_of_samples(self) -> datetime:
         """Where the example really runs, its sample history can be told from its own runs only by time."""
-        seeded_at, sample = self.environment.seeded_at, f"{App.SAMPLE_SCHEME}:"
-        if seeded_at and self.environment.syncs.filter(url__startswith=sample).exclude(app__url__startswith=sample):
+        seeded_at = self.environment.seeded_at
+        if seeded_at and self.environment.syncs.filter(url__startswith=_SAMPLE).exclude(app__url__startswith=_SAMPLE):
             return ceil_to(seeded_at, MINUTE)
         return ORIGIN
 

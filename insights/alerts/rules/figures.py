@@ -71,7 +71,7 @@ def measure_backlog(facts: Facts, rule: Rule) -> Assessment:
         size = sum(backlog.get(function.id, 0) for function in subject.functions)
         level = level_of(size, rule.threshold or 0)
         readings.append(Reading(subject.key, level, size, partial(explain, subject, size)))
-    return by_worst(readings)
+    return Assessment(readings, readings[-1])  # the whole scope's
 
 
 def _outcomes(facts: Facts, rule: Rule, window: Window) -> Iterator[tuple[Subject, int, int]]:

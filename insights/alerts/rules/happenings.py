@@ -22,7 +22,7 @@ from insights.alerts.sql import sql
 from insights.diagnoses.cron import missed_crons
 from runs.diagnosis import Diagnosis
 from runs.errors.groups import Cause, describe
-from runs.models import App, Function, Measure, Source, Sync
+from runs.models import Function, Measure, Source, Sync
 from runs.rollups.reading import Tally, window_for
 from ui.filters import TimeRange
 from ui.formats import format_duration, public_url
@@ -77,7 +77,7 @@ def measure_failed_syncs(facts: Facts, rule: Rule) -> Assessment:
 
     readings = [
         Reading(str(sync.app_id or public_url(sync.url)), Level.OVER, 1, partial(explain, sync))
-        for sync in facts.once("syncs", lambda: _failed_syncs(facts))
+        for sync in facts.failed_syncs
         if not rule.scope or sync.app_id in apps
     ]
     return by_count(readings, Finding("No sync is failing.", ""))
@@ -130,15 +130,3 @@ def _trigger_events(functions: list[Function]) -> list[str]:
     """Without wildcards, and the engine's own events, which come only when something ends or fails."""
     names = {trigger.get("event") for function in functions for trigger in function.triggers}
     return sorted(name for name in names if name and not name.endswith("*") and not name.startswith("inngest/"))
-
-
-def _failed_syncs(facts: Facts) -> list[Sync]:
-    """An app's stays failed until it syncs, at any URL. A URL that never named an app may be a slip, and is let go."""
-    syncs = facts.environment.syncs.exclude(url__startswith=f"{App.SAMPLE_SCHEME}:").select_related("app")
-    latest = sorted(syncs.newest_per_url(), key=lambda sync: sync.checked_at)
-    by_app = {sync.app_id or sync.url: sync for sync in latest}
-    return [
-        sync
-        for sync in by_app.values()
-        if sync.error and (sync.app or facts.now - sync.checked_at < timedelta(hours=1))
-    ]

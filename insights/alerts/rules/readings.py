@@ -54,7 +54,12 @@ def by_count(readings: list[Reading], when_none: Finding) -> Assessment:
     """For a measure that reads only what is wrong."""
     if not readings:
         return Assessment([], Reading(WHOLE, Level.CLEAR, 0, lambda: when_none))
-    return Assessment(readings, readings[0]._replace(value=sum(reading.value or 0 for reading in readings)))
+    first, *others = readings
+    if not others:
+        return Assessment(readings, first)
+    total = sum(reading.value or 0 for reading in readings)
+    summary = Finding(f"{first.explain().sentence} And {len(others):,} more.", "")  # no one list has them all
+    return Assessment(readings, Reading(WHOLE, Level.OVER, total, lambda: summary))
 
 
 def clip(text: str, length: int = 80) -> str:

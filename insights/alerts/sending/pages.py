@@ -1,4 +1,4 @@
-from django.db.models import Count, Q
+from django.db.models import Count, FilteredRelation, Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -68,8 +68,10 @@ def remove_heartbeat(request: ScopedRequest) -> HttpResponse:
 
 
 def _render_list(request: ScopedRequest, form: HeartbeatForm) -> HttpResponse:
-    waiting = Count("deliveries", filter=Q(deliveries__state=Delivery.State.WAITING))
-    channels = list(request.environment.channels.annotate(waiting=waiting).order_by("name"))
+    unsent = FilteredRelation("deliveries", condition=Q(deliveries__state=Delivery.State.WAITING))
+    channels = list(
+        request.environment.channels.alias(unsent=unsent).annotate(waiting=Count("unsent")).order_by("name")
+    )
     context = {
         "channels": channels,
         "tested": next((one for one in channels if one.tried_at and str(one.id) == request.GET.get("tested")), None),

@@ -2,7 +2,7 @@
 
 import re
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit, urlunsplit
 
 from apprise import AppriseAsset, NotifyFormat, NotifyType
 from apprise.logger import quiet_logs
@@ -80,7 +80,9 @@ def _load(url: str) -> NotifyBase:
                 raise BadUrl(f'The option "{refused[0]}" is not allowed, since it can read files on this machine.')
             asset = AppriseAsset(app_id="Stepwell", app_desc="Stepwell", app_url="")
             plugin = plugin_class(**options | _FIXED, asset=asset)
-    except (TypeError, ValueError, KeyError):
+    except BadUrl:
+        raise
+    except Exception:  # of any kind, since its text may quote the URL
         raise BadUrl(f"This {_NAMES[plugin_class]} URL lacks a part, or has one that is wrong.") from None
     if isinstance(plugin, NotifyEmail) and (plugin.invalid_targets or not plugin.targets):
         raise BadUrl("One of the recipients is not an email address.")
@@ -98,8 +100,8 @@ def _parse(plugin_class: type[NotifyBase], scheme: str, url: str) -> dict[str, A
     else:
         # The query of a plain URL is the receiver's, and holds no options for Apprise.
         parts = urlsplit(url)
-        options = plugin_class.parse_url(f"{scheme.replace('http', 'json')}://{parts.netloc}{parts.path}")
-        options = options and options | {"params": dict(parse_qsl(parts.query, keep_blank_values=True))}
+        options = plugin_class.parse_url(f"{scheme.replace('http', 'json')}://{parts.netloc}")
+        options = options and options | {"fullpath": urlunsplit(("", "", parts.path, parts.query, ""))}
     if not options:
         raise ValueError
     return dict(options)
