@@ -4,7 +4,9 @@ from typing import Any
 
 import click
 
+from console.cli.backup import backup, restore
 from console.cli.doctor import doctor
+from console.cli.secret_key import forget_secret_key
 from console.cli.seed import seed
 from console.cli.servers import demo, dev, start
 from console.cli.sql import sql
@@ -23,7 +25,25 @@ class _Group(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=_Group, commands=[dev, demo, doctor, export, import_files, runs, seed, send, sql, start, user])
+@click.group(
+    cls=_Group,
+    commands=[
+        backup,
+        restore,
+        forget_secret_key,
+        dev,
+        demo,
+        doctor,
+        export,
+        import_files,
+        runs,
+        seed,
+        send,
+        sql,
+        start,
+        user,
+    ],
+)
 @click.version_option(package_name="stepwell")
 def main() -> None:
     """A self-hosted console and engine for durable functions."""

@@ -2,6 +2,8 @@
 
 import json
 
+from django.utils import timezone
+
 from access.audit import Actor
 from engine.models import Job, Wait
 from events.models import Event
@@ -9,6 +11,8 @@ from runs.actions import replay_runs
 from runs.bulk import lifecycle
 from runs.errors.standing import standing_of
 from runs.models import Attempt, Run
+from sources.traces.models import Assembly
+from tests.support import spans
 from tests.support.engine import data_of, function, invoke, ran, sent, wait
 from tests.support.retention import expire, ids
 
@@ -145,3 +149,26 @@ def test_a_repeat_within_its_window_is_known_whatever_was_deleted(engine):
     expire(engine.environment)
     repeat = engine.send(id="order-1")
     assert (engine.claim(), engine.outcome(repeat).kind, ids(Event)) == ([], "duplicate", {repeat})
+
+
+def test_a_cancelled_run_stays_while_it_holds_a_slot_and_keeps_the_event_that_cancelled_it(engine):
+    engine.start(concurrency=[{"limit": 1}], cancel=[{"event": "stop"}])
+    stop = engine.send("stop")
+    engine.route()
+    days_later(engine)
+    assert (Run.objects.get().status, stop in ids(Event)) == ("cancelled", True)
+
+    engine.send()
+    assert len(engine.claim()) == 1  # the slot came back
+    expire(engine.environment)
+    assert (Run.objects.get().is_open, stop in ids(Event)) == (True, False)
+
+
+def test_a_trace_stays_while_late_spans_are_expected(engine, environment):
+    spans.send(environment, spans.span(1))
+    Assembly.objects.update(due_at=timezone.now())
+    days_later(engine)
+    assert len(ids(Run)) == 1
+    spans.let_pass(days=1)
+    days_later(engine)
+    assert (ids(Run), ids(Assembly)) == (set(), set())
