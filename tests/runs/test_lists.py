@@ -126,7 +126,7 @@ def test_an_unknown_id_is_named(client, environment, url):
     assert "with the id X" in response.text
 
 
-def test_a_path_without_its_environment_redirects(client):
+def test_a_path_without_its_environment_redirects(client, environment):
     assert client.get("/runs/?status=failed").url == "/env/dev/runs/?status=failed"
 
 
