@@ -1,11 +1,12 @@
 """The console from a terminal: `stepwell runs` and `stepwell send`. They work with or without a running server."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 import click
 
-from console.cli.output import format_option, print_json, print_rows
+from console.cli.output import format_option, print_json, print_rows, printable
 from console.cli.payloads import read_payload
 from console.cli.recovery import cancel, replay
 from console.cli.run_filters import as_query, filter_options
@@ -50,7 +51,7 @@ def list_runs(
 @format_option
 @target_options
 def show(run_id: str, output_format: str, **target: Any) -> None:
-    """One run and its steps."""
+    """One run and its steps, and why it is not moving or ran twice."""
     with open_environment(**target) as environment:
         from runs.api.routes import describe_run
         from runs.api.schemas import RunDetailOut
@@ -63,6 +64,16 @@ def show(run_id: str, output_format: str, **target: Any) -> None:
             print_rows([run], _RUN_COLUMNS, output_format)
         steps = [{**step["attempts"][-1], **step, "attempts": len(step["attempts"])} for step in run["steps"]]
         print_rows(steps, _STEP_COLUMNS, output_format)
+        if output_format == "table":
+            for diagnosis in run["diagnoses"]:
+                _print_diagnosis(diagnosis)
+
+
+def _print_diagnosis(diagnosis: dict[str, Any]) -> None:
+    evidence = [f"  {link['label']}: {link['href']}" for link in diagnosis["evidence"]]
+    calls = [fix for fix in diagnosis["fixes"] if fix["post"]]
+    fixes = [f"  {fix['label']}: POST {fix['post']} {json.dumps(fix['body'])}" for fix in calls]
+    click.echo("\n".join(map(printable, ["", diagnosis["sentence"], *evidence, *fixes])))
 
 
 @click.command()

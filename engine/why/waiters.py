@@ -102,7 +102,7 @@ def search(environment_id: int, stretches: Sequence[Stretch], most: int, best: i
         bytes=most * _BYTES_PER_EVENT,
         best=best,
     )
-    events = load_events({event_id for _, event_id, *_ in rows})
+    events = load_events({event_id for _, event_id, *_ in rows if event_id})
     for place, event_id, seen, is_anothers in rows:
         stretches[place].seen = seen
         if event_id in events:

@@ -84,9 +84,7 @@ class _Inquiry:
     ) -> "_Inquiry":
         name, wait = waiter.event_name, waiter.wait
         is_unheard_of = name not in names and len(names) < _MOST_NAMES
-        # While its own name is in use, a name that only resembles it is another event.
-        suspects = [other for other in similar if is_unheard_of or words_of(other) == words_of(name)]
-        suspects = [other for other in suspects if other != waiter.trigger.name and other not in waiter.used]
+        suspects = [other for other in similar if other != waiter.trigger.name and other not in waiter.used]
         return cls(
             environment,
             waiter,
@@ -103,9 +101,13 @@ class _Inquiry:
         if event := next(filter(self.waiter.would_take, since), None):
             sentence = f"A matching event {event.name} has come, and the engine has yet to route it."
             return Diagnosis("event_came", sentence, [self._link(event)], needs_attention=False)
-        found = list(filter(None, [self._too_early(), self._differed(since), self._misnamed()]))
+        differed = self._differed(since)
+        slip = differed if differed and differed.needs_attention else None
+        found = filter(None, [self._too_early(), slip, self._misnamed(), differed])
         best = max(found, key=lambda one: one.needs_attention, default=None) or self._none_came()
-        return replace(best, sentence=payloads.storable(best.sentence))
+        wait = self.waiter.wait
+        step = Link.to("See the step", "run", self.environment, wait.run_id, step=wait.step_key)
+        return replace(best, sentence=payloads.storable(best.sentence), evidence=[*best.evidence, step])
 
     def _too_early(self) -> Diagnosis | None:
         waiter, wait = self.waiter, self.waiter.wait
@@ -117,10 +119,8 @@ class _Inquiry:
         is_stream = len(early) >= _RECURRING or any(one.event.received_at < began_at - _SWAPPED_WITHIN for one in early)
         if event.received_at < began_at and (is_anothers or len(early) >= _RECURRING):
             return None
-        sentence = (
-            f"A matching event {event.name} came too early, {length_of(wait.since - event.received_at)} before "
-            f"the wait {waiter.step_name} began."
-        )
+        gap = length_of(wait.since - event.received_at)
+        sentence = f"A matching event {event.name} came too early, {gap} before the wait began."
         deliver = Fix(
             "Deliver the early event",
             reverse("deliver", args=[self.environment.name, wait.run_id]),
@@ -130,19 +130,20 @@ class _Inquiry:
         return Diagnosis("early_event", sentence, [self._link(event)], [deliver], not (is_anothers or is_stream))
 
     def _differed(self, events: list[StoredEvent]) -> Diagnosis | None:
-        if not events:
+        name, count = self.waiter.event_name, max(self.first.seen, self.latest.seen)
+        if not count:
             return None
-        differences = [(event, difference_of(self.waiter, event)) for event in events]
-        event, difference = max(differences, key=lambda pair: pair[1].is_slip)
-        name, count = event.name, max(self.first.seen, self.latest.seen)
-        if count == 1 or difference.is_slip:
-            opening = f"An event {name} came, but {difference.words}"
-        else:
-            many = f"{count:,}{'+' * (count >= self.most_read)}"
-            opening = f"{many} events {name} came, but none matched: in the nearest, {difference.words}"
-        evidence = [self._link(event), self._all_named(name)]
-        sentence = f"{opening}; the wait {self.waiter.step_name} {self._times_out}."
-        return Diagnosis("field_differed", sentence, evidence, needs_attention=difference.is_slip)
+        many = f"{count:,}{'+' * (count >= self.most_read)} events {name} came, but none matched"
+        opening, evidence, is_slip = many, [self._all_named(name)], False
+        if events:  # they may all be too large to read
+            differences = [(event, *difference_of(self.waiter, event)) for event in events]
+            event, words, is_slip = max(differences, key=lambda difference: difference[2])
+            opening = (
+                f"An event {name} came, but {words}" if count == 1 or is_slip else f"{many}: in the nearest, {words}"
+            )
+            evidence.insert(0, self._link(event))
+        sentence = f"{opening}; the wait {self._times_out}."
+        return Diagnosis("field_differed", sentence, evidence, needs_attention=is_slip)
 
     def _misnamed(self) -> Diagnosis | None:
         events = [candidate.event for stretch in self.similar for candidate in stretch.candidates]
@@ -151,11 +152,13 @@ class _Inquiry:
         if (event := meant or (next(iter(events), None) if self.is_unheard_of else None)) is None:
             return None
         sentence = (
-            f"The wait {self.waiter.step_name} is for {self.waiter.event_name}, but a similar name, {event.name}, "
+            f"The wait is for {self.waiter.event_name}, but a similar name, {event.name}, "
             f"is being sent{', and one of those would have matched' * bool(meant)}; it {self._times_out}."
         )
         evidence = [self._link(event), self._all_named(event.name)]
-        return Diagnosis("similar_name", sentence, evidence, needs_attention=bool(meant))
+        # While its own name is in use, one that only resembles it may well be another event.
+        is_misspelt = self.is_unheard_of or words_of(event.name) == words_of(self.waiter.event_name)
+        return Diagnosis("similar_name", sentence, evidence, needs_attention=bool(meant) and is_misspelt)
 
     def _none_came(self) -> Diagnosis:
         name = self.waiter.event_name

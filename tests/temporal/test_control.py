@@ -19,6 +19,7 @@ from runs.bulk import lifecycle, work
 from runs.bulk.reports import Report
 from runs.control import rehearsal
 from runs.models import BulkAction, Function, Run
+from runs.why import needing_attention
 from sources.temporal.client import call
 from sources.temporal.control import asking
 from sources.temporal.control.arguments import read_input
@@ -311,6 +312,7 @@ def test_a_queue_that_no_worker_polls_is_named_on_the_app_the_function_and_the_r
     wait_for(lambda: sampled() == {"tests": (1, True), "other": (0, False)})
     assert sampled()["tests"] == (1, True)
     assert warned() == [True, True, True, False]
+    assert [found.kind for found in needing_attention(function.app.environment)] == ["no_worker"]
     assert {one["function_id"]: one["backlog"] for one in console.get("functions")["items"]} == {"Tally": 1, "Later": 0}
     assert [one["run_id"] for one in console.get("runs", backlog="true")["items"]] == [stuck]
 

@@ -1,11 +1,13 @@
 """Each situation, staged with the Python SDK against a running server."""
 
+import json
 import re
 import threading
 from datetime import timedelta
 
 import inngest
 
+from tests.support.server import stepwell
 from tests.support.waiting import wait_for
 
 
@@ -51,6 +53,7 @@ def test_waits_that_missed_their_events(app, server):
     def checkout(ctx):
         if ctx.event.data["order"] == 1:
             ctx.step.send_event("charge", inngest.Event(name=paid, data={"order": 1, "sum": 2**63 + 1}))
+            app.note(ctx, "receipt")  # a wait listens from the end of the step before it
         same_order = "async.data.order == event.data.order"
         return ctx.step.wait_for_event("payment", event=paid, if_exp=same_order, timeout=timedelta(hours=1)).data
 
@@ -70,10 +73,11 @@ def test_waits_that_missed_their_events(app, server):
     server.http.post(f"/api/runs/{quiet_id}/cancel")
 
     run_id, found = diagnosed(server, app.send({"order": 1}), "early_event")
-    assert re.fullmatch(
-        rf"A matching event {paid} came too early, [\d.]+m?s before the wait payment began.", found["sentence"]
-    )
+    assert re.fullmatch(rf"A matching event {paid} came too early, [\d.]+m?s before the wait began.", found["sentence"])
     (fix,) = found["fixes"]
+    shown = stepwell("runs", "show", run_id, "--data-dir", server.data_dir).stdout
+    assert found["sentence"] in shown
+    assert f"Deliver the early event: POST {fix['post']} {json.dumps(fix['body'])}" in shown
     server.http.post(fix["post"], json=fix["body"]).raise_for_status()
     assert server.run(run_id, "completed")["output"] == {"order": 1, "sum": 2**63 + 1}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from engine.why import waiting
+from engine.why import waiters, waiting
 from engine.why.differences import similar_names
 from runs.models import Run
 from tests.support.engine import function, wait
@@ -32,7 +32,7 @@ def test_none_came_and_other_customers_events_need_no_attention(engine, why, att
     assert why(run_id)[0]["sentence"].startswith(
         "payment waits for the event order/paid, but none has come; it times out at 20"
     )
-    for name, order in (("order/paid", 420), ("order/paid", "43"), ("order/pain", 42), ("order/viewed", 42)):
+    for name, order in (("order/paid", 420), ("order/paid", "43"), ("order/pain", 43), ("order/viewed", 42)):
         engine.send(name, {"order": order, "amount": 42})
     engine.route()
     (found,) = why(run_id)
@@ -40,6 +40,8 @@ def test_none_came_and_other_customers_events_need_no_attention(engine, why, att
         '2 events order/paid came, but none matched: in the nearest, data.order was "43" where the wait needs 42; '
     )
     assert (found["needs_attention"], attention()) == (False, {})
+    engine.send("order/unpaid", {"order": 42})
+    assert (why(run_id)[0]["kind"], attention()) == ("similar_name", {})
     engine.send("order/paid", {"order": 42})
     assert why(run_id)[0]["kind"] == "event_came"
 
@@ -88,7 +90,7 @@ def test_a_similar_name_needs_attention_once_one_would_have_matched(engine, why,
     assert (why(run_id)[0]["kind"], attention()) == ("similar_name", {})
     engine.send("order.Payed", {"order": 42})
     assert attention()["similar_name"].startswith(
-        "A run of work is still waiting: the wait payment is for order/payed, but a similar name, order.Payed, is "
+        "A run of work is still waiting: the wait is for order/payed, but a similar name, order.Payed, is "
         "being sent, and one of those would have matched; it times out at"
     )
 
@@ -116,7 +118,9 @@ def test_early_events_of_alike_runs_are_one_line_and_reading_is_bounded(engine, 
     other = begin_wait(engine, engine.start({"order": 9}))
     for order in range(30):
         engine.send("order/paid", {"order": 200 + order})
-    assert why(other)[0]["sentence"].startswith("25+ events order/paid came, but none matched")
+    assert why(other)[0]["sentence"].startswith("25+ events order/paid came, but none matched: in the nearest")
+    monkeypatch.setattr(waiters, "_BYTES_PER_EVENT", 0)
+    assert why(other)[0]["sentence"].startswith("25+ events order/paid came, but none matched; the wait")
 
 
 def test_an_event_that_the_run_has_already_had_is_not_early(engine, why, attention):
