@@ -20,7 +20,7 @@ dev: .venv/.app ## Run Stepwell; pass options as ARGS="-u http://127.0.0.1:8000/
 demo: .venv/.app ## Run Stepwell with the example shop and live traffic
 	@exec $(BIN)/stepwell demo $(ARGS)
 
-test: fetch-chromium fetch-temporal $(SDKS) $(EXAMPLES) ## Run the tests, on a real PostgreSQL, Temporal, Chromium and Node
+test: fetch-chromium fetch-temporal fetch-redis $(SDKS) $(EXAMPLES) ## Run the tests, on a real PostgreSQL, Temporal, Redis, Chromium and Node
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev ## Check style, types and the direction of imports
@@ -39,7 +39,7 @@ chaos: .venv/.dev ## Break Stepwell at random under load, and check that nothing
 bench: .venv/.bench ## Time the engine, with DBOS as the baseline in the same run
 	$(BIN)/python -m bench $(ARGS)
 
-bench-%: .venv/.dev ## Time one part: pages, bulk, insights, spans, imports, temporal or temporal_bulk
+bench-%: .venv/.dev ## Time one part, named as its module in bench/: pages, bulk, insights, limits and so on
 	$(BIN)/python -m bench.$* $(ARGS)
 
 fetch-%: .venv/.dev
