@@ -5,7 +5,7 @@
   const hasZone = () => document.cookie.includes("stepwell_zone=");
 
   function chooseZone(zone) {
-    document.cookie = `stepwell_zone=${encodeURIComponent(zone)}; path=/; max-age=31536000; samesite=lax`;
+    document.cookie = `stepwell_zone=${encodeURIComponent(zone)}; path=/; max-age=31536000; samesite=lax${location.protocol === "https:" ? "; secure" : ""}`;
     if (zone !== root.dataset.zone && hasZone()) location.reload();
   }
 
