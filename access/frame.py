@@ -12,6 +12,7 @@ from django.urls import URLPattern, URLResolver, get_resolver
 
 from access.models import Role
 from access.roles import places_of
+from access.rules import RANKS
 
 _SECTION = re.compile(r"/env/[^/]+/((?:[^/]+/)?)")
 _GROUP_NAME = re.compile(r"\?P<\w+>")
@@ -30,7 +31,7 @@ def reader(request: HttpRequest) -> dict[str, Any]:
             "role": Role(role).label,
             "places": [(one.environment.name, Role(one.role).label) for one in places_of(request)],
             "section": section[1] if section[1] != "charts/" else "",
-            "routes": _routes_for(role) if role < Role.ADMIN else "",
+            "routes": "" if request.user.is_superuser else _routes_for(role),
         }
     return context
 
@@ -38,15 +39,13 @@ def reader(request: HttpRequest) -> dict[str, Any]:
 @cache
 def _routes_for(role: int) -> str:
     """For `reach.js`: each page's pattern, in the order in which they are tried, with the role that this one lacks."""
-    return json.dumps(
-        [[pattern, needed.label.lower() if needed > role else ""] for pattern, needed in _walk(get_resolver(), "")]
-    )
+    return json.dumps([[pattern, rule if RANKS[rule] > role else ""] for pattern, rule in _walk(get_resolver(), "")])
 
 
-def _walk(route: URLResolver | URLPattern, above: str) -> Iterator[tuple[str, Role]]:
+def _walk(route: URLResolver | URLPattern, above: str) -> Iterator[tuple[str, str]]:
     pattern = above + _GROUP_NAME.sub("", route.pattern.regex.pattern).removeprefix("^").removesuffix(r"\Z")
     if isinstance(route, URLResolver):
         for inner in route.url_patterns:
             yield from _walk(inner, pattern)
-    elif needed := getattr(route.callback, "least_role", None):
-        yield pattern.split("/", 3)[3], needed  # what follows /env/<name>/
+    elif (rule := getattr(route.callback, "access_rule", "")) in RANKS:
+        yield pattern.split("/", 3)[3], rule  # what follows /env/<name>/

@@ -5,7 +5,8 @@ _TEMPLATE = (
     # Waterfall bars and Plotly's drawings are placed by style attributes.
     "style-src-attr 'unsafe-inline'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
-# The hash is that of an empty <style>, which Plotly adds and then fills by script.
-POLICY = _TEMPLATE.format(styles="'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='")
+# The two <style> elements that the pinned Plotly adds: an empty one, which it fills by script, and that of its maps.
+_PLOTLY = ("47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=", "+T/hjl2XrgJTzSRmeB5fsPRFBPiVBrjXputZE8EKXwg=")
+POLICY = _TEMPLATE.format(styles=" ".join(f"'sha256-{digest}'" for digest in _PLOTLY))
 # Ace writes its style sheets into the page.
 EDITOR_POLICY = _TEMPLATE.format(styles="'unsafe-inline'")

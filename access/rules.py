@@ -21,6 +21,9 @@ from ui.responses import json_error
 View = Callable[..., HttpResponse]
 
 WRONG_SIGNING_KEY = "The signing key is missing or wrong. Set INNGEST_SIGNING_KEY to the environment's key."
+_RULES = {role: f"{role.label.lower()} role" for role in Role}
+SITE_ADMIN = "site admin role"
+RANKS = {rule: int(role) for role, rule in _RULES.items()} | {SITE_ADMIN: Role.ADMIN + 1}  # of the pages' rules
 
 
 class ScopedRequest(HttpRequest):
@@ -50,11 +53,10 @@ def requires_role(role: Role) -> Callable[[View], View]:
                 raise Http404(f'There is no environment named "{environment}", or you have no role in it.')
             admit(request, found.environment, found.role, CONSOLE if settings.DEV_MODE else request.user.get_username())
             if found.role < role:
-                raise PermissionDenied(f"This needs the {role.label.lower()} role in {environment}.")
+                raise PermissionDenied(f"This needs the {_RULES[role]} in {environment}.")
             return view(request, **arguments)
 
-        guarded.least_role = role  # type: ignore[attr-defined]
-        return declare(guarded, f"{role.label.lower()} role")
+        return declare(guarded, _RULES[role])
 
     return decorate
 
@@ -76,11 +78,11 @@ def requires_site_admin(view: View) -> View:
 
     @wraps(view)
     def guarded(request: ScopedRequest, **arguments: Any) -> HttpResponse:
-        if not request.user.is_superuser:
-            raise PermissionDenied("Only a site admin manages users and environments.")
+        if not settings.DEV_MODE and not request.user.is_superuser:
+            raise PermissionDenied("This reaches beyond one environment, so it needs a site admin.")
         return view(request, **arguments)
 
-    return declare(requires_role(Role.ADMIN)(needs_login_mode(guarded)), "site admin")
+    return declare(requires_role(Role.ADMIN)(guarded), SITE_ADMIN)
 
 
 def requires_login(view: View) -> View:

@@ -2,7 +2,6 @@ from django.db import DataError, IntegrityError, transaction
 from msgspec.structs import replace
 
 from access.audit import Actor
-from access.models import Environment
 from db.errors import cause_of
 from events.models import Event
 from events.parsing import parse_typed_event
@@ -35,15 +34,15 @@ def send_as(actor: Actor, events: list[NewEvent]) -> list[str]:
     return [event.id for event in events]
 
 
-def send_typed_event(environment: Environment, name: str, payload: str, origin: str) -> str:
-    return send_events([parse_typed_event(name, payload, environment.id, origin)])[0]
+def send_typed_event(actor: Actor, name: str, payload: str, origin: str) -> str:
+    return send_as(actor, [parse_typed_event(name, payload, actor.environment.id, origin)])[0]
 
 
-def send_again(event: Event, new_id: str) -> str:
+def send_again(actor: Actor, event: Event, new_id: str) -> str:
     """A copy without the sender's id. Asking twice with the same `new_id` sends it once."""
     # Checked as a new one is: an event from an outside source has passed none of intake's rules.
     copy = parse_typed_event(event.name, event.payload, event.environment_id, Event.Origin.CONSOLE)
-    return send_events([replace(copy, id=new_id, extras=event.extras)])[0]
+    return send_as(actor, [replace(copy, id=new_id, extras=event.extras)])[0]
 
 
 def store_requests(requests: list[list[NewEvent]]) -> list[Exception | None]:

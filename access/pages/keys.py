@@ -76,6 +76,7 @@ def sign_with(request: ScopedRequest, key_id: int) -> HttpResponse:
 
 
 @requires_site_admin
+@needs_login_mode
 @require_http_methods(["GET", "POST"])
 def environments(request: ScopedRequest) -> HttpResponse:
     form = EnvironmentForm(posted(request))

@@ -17,12 +17,14 @@ from access.users.links import LINK_HOURS, issue_link
 
 
 @requires_site_admin
+@needs_login_mode
 @require_GET
 def user_list(request: ScopedRequest) -> HttpResponse:
     return render(request, "access/users.html", {"users": actions.users_with_roles()})
 
 
 @requires_site_admin
+@needs_login_mode
 @require_http_methods(["GET", "POST"])
 def edit(request: ScopedRequest, user_id: int | None = None) -> HttpResponse:
     subject = None if user_id is None else _get(user_id)
@@ -39,6 +41,7 @@ def edit(request: ScopedRequest, user_id: int | None = None) -> HttpResponse:
 
 
 @requires_site_admin
+@needs_login_mode
 @require_POST
 @transaction.atomic
 def reset_password(request: ScopedRequest, user_id: int) -> HttpResponse:
@@ -50,6 +53,7 @@ def reset_password(request: ScopedRequest, user_id: int) -> HttpResponse:
 
 
 @requires_site_admin
+@needs_login_mode
 @require_POST
 def remove(request: ScopedRequest, user_id: int) -> HttpResponse:
     user = _get(user_id)

@@ -83,7 +83,9 @@ def _print_diagnosis(diagnosis: dict[str, Any]) -> None:
 def send(name: str, payload: str, **target: Any) -> None:
     """Send an event and print its id. PAYLOAD is a JSON object, or - to read one from standard input."""
     with open_environment(**target) as environment:
+        from access.audit import Actor, terminal_user
         from events.actions import send_typed_event
         from events.models import Event
 
-        click.echo(send_typed_event(environment, name, read_payload(payload), Event.Origin.COMMAND_LINE))
+        actor = Actor(environment, terminal_user())
+        click.echo(send_typed_event(actor, name, read_payload(payload), Event.Origin.COMMAND_LINE))

@@ -7,7 +7,7 @@ from ninja import Field, Router, Schema
 
 from access.api import OPERATOR, VIEWER
 from access.rules import ScopedRequest
-from events.actions import send_events
+from events.actions import send_as
 from events.filters import EventFilter
 from events.models import Event
 from events.parsing import parse_events
@@ -105,7 +105,8 @@ def list_events(request: ScopedRequest, cursor: str = "", limit: int = LIMIT) ->
 )
 def send(request: ScopedRequest) -> object:
     """The body is one event or a list of them, as for the event API."""
-    return {"ids": send_events(parse_events(request.body, request.environment.id, Event.Origin.JSON_API))}
+    events = parse_events(request.body, request.environment.id, Event.Origin.JSON_API)
+    return {"ids": send_as(request.actor(), events)}
 
 
 @router.get("events/names", response=VolumeList, openapi_extra=describe_filters(VolumeFilter))

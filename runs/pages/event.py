@@ -62,7 +62,7 @@ def resend(request: ScopedRequest, event_id: str) -> HttpResponse:
     """The page chose the new event's id, so a form that arrives twice sends one event."""
     event = get_event(request.environment, event_id)
     try:
-        sent_id = send_again(event, _NEW_ID.clean(request.POST.get("new_id")))
+        sent_id = send_again(request.actor(), event, _NEW_ID.clean(request.POST.get("new_id")))
     except EventRefused as refusal:
         raise forms.ValidationError(str(refusal)) from None
     return redirect("event", request.environment.name, sent_id)

@@ -9,10 +9,9 @@ from django.views.decorators.http import require_GET, require_http_methods
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
-from events.actions import send_as
+from events.actions import send_typed_event
 from events.filters import EventFilter
 from events.models import Event
-from events.parsing import parse_typed_event
 from events.store import EventRefused
 from runs.effects import may_change, with_runs
 from runs.event_names import Listeners, names_containing
@@ -72,8 +71,7 @@ def send(request: ScopedRequest) -> HttpResponse:
     name, payload, error = request.POST.get("name", "").strip(), request.POST.get("payload", "{}"), None
     if request.method == "POST":
         try:
-            event = parse_typed_event(name, payload, request.environment.id, Event.Origin.CONSOLE)
-            (event_id,) = send_as(request.actor(), [event])
+            event_id = send_typed_event(request.actor(), name, payload, Event.Origin.CONSOLE)
             return redirect("event", request.environment.name, event_id)
         except EventRefused as refusal:
             error = str(refusal)

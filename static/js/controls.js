@@ -1,7 +1,9 @@
 // Copy buttons, dialogs, rows that follow their link, and forms that are sent once.
 document.addEventListener("click", async ({ target }) => {
   const copier = target.closest("[data-copy]");
-  if (copier) await copy(copier, copier.closest("[data-copy-scope]").querySelector("[data-copy-source]").textContent);
+  const source = copier?.closest("[data-copy-scope]").querySelector("[data-copy-source]");
+  // A page has no clipboard over plain HTTP, except on loopback.
+  if (source) navigator.clipboard ? await copy(copier, source.textContent) : getSelection().selectAllChildren(source);
   const opener = target.closest("[data-open-dialog]");
   if (opener) openDialog(opener.dataset);
   if (!target.closest("a, button, label") && getSelection().isCollapsed) target.closest("tr")?.querySelector("[data-row-link]")?.click();

@@ -20,7 +20,7 @@ function disable(control) {
   const path = address && URL.parse(address, location.href)?.pathname;
   const lacking = path && routes.find(([pattern]) => pattern.test(path))?.[1];
   if (!lacking) return;
-  control.title = `This needs the ${lacking} role.`;
+  control.title = `This needs the ${lacking}.`;
   if (control.matches("button")) return (control.disabled = true);
   control.removeAttribute("href");
   Object.assign(control, { role: "link", ariaDisabled: "true" });

@@ -14,6 +14,9 @@ def test_the_log_says_who_did_what_to_which_runs_and_why(settings, engine):
     operator.post(f"/env/dev/runs/{alone}/cancel/", {"reason": "A <b>test</b> order"})
     api.post("/api/bulk", {"action": "cancel", "run_ids": [among]}, "application/json")
     operator.post("/env/dev/events/send/", {"name": "order/placed", "payload": "{}"})
+    (event_id,) = api.post("/api/events", {"name": "order/paid"}, "application/json").json()["ids"]
+    for _ in range(2):  # a form that arrives twice sends one event
+        operator.post(f"/env/dev/events/{event_id}/send/", {"new_id": "0" * 26})
     operator.post("/env/dev/events/webhooks/new/", {"label": "shop", "event_name": "shop"})
 
     def found(**filters):
@@ -22,8 +25,8 @@ def test_the_log_says_who_did_what_to_which_runs_and_why(settings, engine):
         return on_page
 
     assert found(run=alone) == found(q="TEST") == ["Cancel a run of work"]
-    assert found(run=among) == found(actor="Token operator") == ["Cancel 1 run"]
-    assert found(verb="send") == ["Send 1 event: order/placed"]
+    assert found(run=among) == found(actor="Token operator")[1:] == ["Cancel 1 run"]
+    assert found(verb="send") == [f"Send 1 event: order/{name}" for name in ("paid", "paid", "placed")]
     assert found(until="2020-01-01T00:00:00Z") == []
     assert found()[0] == 'Create the webhook "shop"'
     assert "A &lt;b&gt;test&lt;/b&gt; order" in operator.get(LOG).text

@@ -15,6 +15,7 @@ from ulid import ULID
 from access.audit import Actor
 from access.keys import add_key
 from access.models import Environment, Key, Role
+from access.rules import SITE_ADMIN
 from access.secrets import encrypt
 from engine.models import Wait
 from engine.syncing.history import record_sync
@@ -144,7 +145,7 @@ def tenants(settings, environment):
 def scoped_routes():
     """Each route that belongs to one environment, and whether it takes the id of something there."""
     for route, view in dict(routes()).items():
-        if view.access_rule not in ("public", "login", "site admin") and route != "/api/":
+        if view.access_rule not in ("public", "login", SITE_ADMIN) and route not in ("/api/", "/api/openapi.json"):
             yield route, any(word not in PLAIN for word, _ in PARAMETER.findall(route))
 
 
@@ -180,7 +181,7 @@ def test_no_route_shows_or_changes_anything_of_another_environment(tenants):
     assert everything() ^ before == set()
 
     # The ids above were real ones: each kind opens something for its owner.
-    for kind in other.ids.keys() - {"keys", "invoke/path", "cancellations"}:  # these have no GET
+    for kind in other.ids.keys() - {"keys", "invoke/path", "cancellations", "temporal"}:  # these have no GET
         taking = [route for route, _ in scoped_routes() if (*kind.split("/"), "")[:2] in PARAMETER.findall(route)]
         assert any(other.ask("GET", other.address(route)).status_code < 400 for route in taking), kind
 

@@ -62,6 +62,7 @@ def test_an_admin_of_staging_gains_nothing_elsewhere(settings, environment):
     for user in User.objects.all():
         for page in ("environments/", "users/new/", *(f"users/{user.id}/{act}" for act in ("", "reset/", "remove/"))):
             assert admin.post(f"/env/staging/settings/{page}", {"is_site_admin": "on"}).status_code == 403
+    assert admin.post("/env/staging/apps/temporal/new/", {"address": "127.0.0.1:1"}).status_code == 403
 
     admin.post("/env/staging/settings/members/", {"username": "operator", "role": Role.VIEWER})
     assert colleague.get("/env/staging/runs/").context["places"] == [("dev", "Operator"), ("staging", "Viewer")]

@@ -6,6 +6,7 @@ import re
 import pytest
 from django.utils import timezone
 
+from access.audit import Actor
 from access.models import AuditEntry
 from events.actions import send_typed_event
 from events.models import Event
@@ -24,7 +25,7 @@ def text_in_form(response):
 def test_the_form_has_the_exact_text_and_the_new_run_the_corrected_text(client, engine):
     engine.register(function())
     text = '{"z": 1234567890123456789,\n "note": "</textarea>\\ud83d\\u0000", "a": 1.0}'
-    send_typed_event(engine.environment, "go", text, "console")
+    send_typed_event(Actor(engine.environment, "Test"), "go", text, "console")
     original = engine.fail(*engine.claim())
     assert text_in_form(client.get(f"/env/dev/runs/{original.id}/edit/")) == text
 

@@ -5,7 +5,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from access.models import Role
-from access.rules import ScopedRequest, requires_role
+from access.rules import ScopedRequest, requires_role, requires_site_admin
 from sources.temporal.models import Namespace
 from sources.temporal.namespaces.actions import add_namespace, change_namespace, remove_namespace
 from sources.temporal.namespaces.forms import NamespaceForm
@@ -33,7 +33,8 @@ def app_panel(request: ScopedRequest, app_id: int) -> HttpResponse:
     return render(request, "namespaces/_panel.html", context)
 
 
-@requires_role(Role.ADMIN)
+# A Temporal that asks for no key is open to whoever chooses its address, whichever environment's workflows it runs.
+@requires_site_admin
 @require_http_methods(["GET", "POST"])
 def edit(request: ScopedRequest, namespace_id: int | None = None) -> HttpResponse:
     """Posted by htmx, it only tries the connection. One that cannot be reached may still be saved."""
