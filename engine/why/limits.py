@@ -34,9 +34,11 @@ def why_blocked(run: Run, job: Job, now: datetime) -> Diagnosis | None:
         sentence = f"It is {place} under {_throttle(run, function, lane, ahead, now)}."
         return Diagnosis("throttle", sentence, [settings], needs_attention=False)
 
-    place_of_limit, limits = (lane.slots or []).index(lane.gate), function.flow.concurrency_limits
-    is_on_runs = place_of_limit >= len(limits)
-    limit = [*limits, *(function.flow.run_concurrency or ())][place_of_limit]
+    on_runs = function.flow.run_concurrency or []
+    gates = zip(lane.slots or (), [*function.flow.concurrency_limits, *on_runs], strict=False)
+    # Two shared limits may name one key.
+    limit = min((limit for gate, limit in gates if gate == lane.gate), key=lambda limit: limit.slots)
+    is_on_runs = any(limit is one for one in on_runs)
     size = counted(limit.slots, "open run") if is_on_runs else f"{limit.slots:,}"
     shared = "" if is_on_runs or limit.scope not in SHARED else f"{SHARED[limit.scope]},"
     sentence = f"It is {place} for a slot: the concurrency limit of {size}{_for_key(run, limit.key)}{shared} is full."

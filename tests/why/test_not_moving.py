@@ -48,7 +48,7 @@ def test_a_blocked_run_names_its_key_its_place_and_the_holder(engine, why, atten
 
 
 def test_the_place_at_a_shared_limit_counts_the_other_functions_and_foretells_the_order(engine, why):
-    shared = [{"limit": 1, "key": "'mailer'", "scope": "env"}]
+    shared = [{"limit": 5, "key": "'mailer'", "scope": "env"}, {"limit": 1, "key": "'mailer'", "scope": "env"}]
     engine.register(function(concurrency=shared), function("other", on="also", concurrency=shared))
     engine.send()
     (call,) = engine.claim()
