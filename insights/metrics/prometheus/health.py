@@ -9,6 +9,7 @@ from kombu.exceptions import ChannelError, OperationalError
 from prometheus_client.core import GaugeMetricFamily
 
 from access.models import Environment
+from db.size import database_size
 from insights.metrics.models import DatadogExport
 from insights.metrics.sql import sql
 from runs.models import Delta, Heartbeat, Sync
@@ -46,12 +47,15 @@ def of_installation() -> Iterator[GaugeMetricFamily]:
         roles.add_metric([role], int(role in living))
     yield roles
 
-    [(size, has_queue)] = sql.run("measure_database")
-    yield GaugeMetricFamily("stepwell_database_size_bytes", "The database's size on disk.", size)
-    tasks = _tasks_in_outside_broker() if settings.BROKER_URL else sql.run("count_tasks")[0][0] if has_queue else 0
+    yield GaugeMetricFamily("stepwell_database_size_bytes", "The database's size on disk.", database_size())
+    tasks = _tasks_in_outside_broker() if settings.BROKER_URL else _tasks_in_database()
     yield GaugeMetricFamily("stepwell_broker_up", "Whether the task broker answers.", int(tasks is not None))
     if tasks is not None:
         yield GaugeMetricFamily("stepwell_broker_tasks", "Tasks that wait for a worker.", tasks)
+
+
+def _tasks_in_database() -> int:
+    return int(sql.run("count_tasks")[0][0]) if sql.run("find_task_queue") else 0
 
 
 def _tasks_in_outside_broker() -> int | None:
