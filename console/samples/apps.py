@@ -43,6 +43,13 @@ def install_apps(environment: Environment, timeline: Timeline, origin: str | Non
     return functions
 
 
+def install_app(environment: Environment, module: Any, url: str, timeline: Timeline) -> list[SampleFunction]:
+    """One that is served, and has no deploys in the history."""
+    app = _app_of(environment, module)
+    _register(app, module, url, timeline.now)
+    return _functions_of(app, module, timeline.start)
+
+
 def _sample_url(name: str) -> str:
     return f"{App.SAMPLE_SCHEME}://{name}"
 

@@ -42,6 +42,8 @@ class Seeding:
         """`origin` is where the example is served, if it is."""
         self._environment, self._timeline = environment, Timeline(sql.run("read_clock")[0][0])
         self._functions = install_apps(environment, self._timeline, origin)
+        # Only the demo has one: its missed ticks start no runs, and only there can they be backfilled.
+        self._delayed = self._timeline.downtime.delayed if origin else lambda moment: moment
         self.since = self._timeline.start
         self.added = 0
 
@@ -87,16 +89,20 @@ class Seeding:
         with shop_on(network.request):
             while made < wanted:
                 moment = timeline.moment_at(first_share + (1 - first_share) * (made + random.random()) / wanted)
+                moment = self._delayed(moment)
                 while ticks and ticks[0][0] <= moment:
-                    _fire(stage, *ticks.popleft())
+                    self._fire(stage, *ticks.popleft())
                 before = len(stage.chunk.runs)
                 customers.visit(moment, wanted - made)
                 made += len(stage.chunk.runs) - before
                 if len(stage.chunk.runs) >= _RUNS_PER_CHUNK:
                     yield stage.take_chunk(), moment
             for tick in ticks:
-                _fire(stage, *tick)
+                self._fire(stage, *tick)
         yield stage.take_chunk(), timeline.now
+
+    def _fire(self, stage: Stage, due_at: datetime, function: SampleFunction, cron: str) -> None:
+        stage.tick(function, cron, due_at, self._delayed(due_at))
 
     def _ticks(self, most: int) -> deque[tuple[datetime, SampleFunction, str]]:
         """The latest ones that are not recorded yet."""
@@ -135,7 +141,3 @@ def _tuned_interpreter() -> Iterator[None]:
     finally:
         sys.setswitchinterval(interval)
         gc.set_threshold(*thresholds)
-
-
-def _fire(stage: Stage, due_at: datetime, function: SampleFunction, cron: str) -> None:
-    stage.tick(function, cron, due_at)

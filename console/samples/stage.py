@@ -20,6 +20,7 @@ from engine.routing.offers import Offer
 from engine.routing.starts import Outcome
 from engine.routing.triggers import why_no_match
 from events.store import StoredEvent
+from runs.cron import ticks_after
 from runs.models import Tick
 
 Data = dict[str, Any]
@@ -85,13 +86,18 @@ class Stage:
         data = {**data, "_inngest": {"fn_id": slug, "correlation_id": f"{caller.run_id}.{caller.step_key}"}}
         return self._start(self._by_slug[slug], self._store(INVOKED, data, moment), data, caller.run_id)
 
-    def tick(self, function: SampleFunction, cron: str, due_at: datetime) -> None:
-        fired_at, time = due_at + lag(), f"{due_at:%Y-%m-%dT%H:%M:%SZ}"
+    def tick(self, function: SampleFunction, cron: str, due_at: datetime, woke_at: datetime) -> None:
+        """`woke_at` is when the engine came to it."""
+        fired_at, time = woke_at + lag(), f"{due_at:%Y-%m-%dT%H:%M:%SZ}"
+        tick = Tick(id=id_at(fired_at), function_id=function.engine.id, cron=cron, due_at=due_at)
+        self.chunk.ticks.append(tick)
+        if woke_at > due_at and next(ticks_after(cron, due_at)) <= woke_at:
+            tick.state, tick.noted_at = Tick.State.MISSED, fired_at
+            return
         data = {"cron": cron, "scheduledAt": time, "fireAt": time}
         event = self._store("inngest/scheduled.timer", data, fired_at, external_id=time)
-        tick = Tick(id=id_at(fired_at), function_id=function.engine.id, cron=cron, state=Tick.State.FIRED)
-        tick.due_at, tick.fired_at, tick.event_id = due_at, fired_at, event.id
-        self.chunk.ticks.append(tick)
+        tick.state = Tick.State.LATE if woke_at > due_at else Tick.State.FIRED
+        tick.fired_at, tick.event_id = fired_at, event.id
         self._start(function, event, data)
 
     def queue_delay(self, function: SampleFunction, moment: datetime) -> timedelta:

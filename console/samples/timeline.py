@@ -19,6 +19,7 @@ _BY_WEEKDAY = (1.08, 1.05, 1.03, 1.0, 0.93, 0.72, 0.8)
 _GROWTH = 2.2  # over the whole length
 # Hours in UTC at which the bad deploy may come, each with that of the slow-down before it. All are busy ones.
 _BAD_HOURS = {9.3: -5.8, 14.2: 8.7, 19.1: 13.6}
+_UP_HOURS = (5.85, 17.85)  # at which a downtime may end; the warehouse counts its stock in the hour before each
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,17 @@ class Incident:
         return math.sin(math.pi * progress) if 0 < progress < 1 else 0
 
 
+class Downtime(NamedTuple):
+    """Of Stepwell itself."""
+
+    since: datetime
+    until: datetime
+
+    def delayed(self, moment: datetime) -> datetime:
+        """When something that was due then could happen."""
+        return self.until if self.since <= moment < self.until else moment
+
+
 class Deploy(NamedTuple):
     at: datetime
     app: str
@@ -54,6 +66,8 @@ class Timeline:
         slots = [[day + hour * HOUR for hour in pair] for day in (today - DAY, today) for pair in _BAD_HOURS.items()]
         broken_at, slow_at = max(slot for slot in slots if slot[0] <= now - 3.5 * HOUR)
         outage = 2.4 * HOUR
+        up_at = max(at for day in (today - DAY, today) for hour in _UP_HOURS if (at := day + hour * HOUR) <= now - HOUR)
+        self.downtime = Downtime(up_at - 0.9 * HOUR, up_at)
 
         def ago(days: int, hour: float) -> datetime:
             return today - days * DAY + hour * HOUR

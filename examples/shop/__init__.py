@@ -1,1 +1,1 @@
-"""An example shop and its warehouse: two apps, written with the official `inngest` SDK."""
+"""An example shop: its storefront, its warehouse and two side apps, written with the official `inngest` SDK."""

@@ -1,4 +1,4 @@
-"""Serve both apps and, once they are synced, send them traffic: INNGEST_DEV=1 python -m shop"""
+"""Serve the apps and, once the main two are synced, send them traffic: INNGEST_DEV=1 python -m shop"""
 
 import argparse
 import asyncio
@@ -11,10 +11,10 @@ import inngest.fast_api
 import uvicorn
 
 from shop import traffic
-from shop.apps import APPS
+from shop.apps import APPS, SIDE_APPS
 
 app = fastapi.FastAPI()
-for path, module in APPS.items():
+for path, module in (APPS | SIDE_APPS).items():
     module.client.logger.setLevel(logging.CRITICAL)  # the server shows each failure, with its stack
     inngest.fast_api.serve(app, module.client, module.FUNCTIONS, serve_path=path)
 unsynced = set(APPS)

@@ -22,6 +22,10 @@ def new_order(user_id: int) -> dict[str, object]:
     return {"order_id": f"ord_{random.getrandbits(48):012x}", **customer(user_id), "items": items, "total": total}
 
 
+def new_listing(paragraphs: int) -> dict[str, object]:
+    return {"listing_id": f"lst_{random.getrandbits(48):012x}", "paragraphs": paragraphs}
+
+
 def new_review(user_id: int, order_id: object) -> dict[str, object]:
     return {"order_id": order_id, **customer(user_id), "text": random.choice(REVIEWS)}
 

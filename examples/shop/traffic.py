@@ -7,7 +7,7 @@ import random
 
 import inngest
 
-from shop.catalogue import customer, new_order, new_review, new_subscription
+from shop.catalogue import customer, new_listing, new_order, new_review, new_subscription
 from shop.clock import days
 from shop.provider import provider
 from shop.storefront import client
@@ -49,9 +49,22 @@ async def subscribe(user_id: int) -> None:
         await send("subscription/cancelled", subscription, after_days=random.uniform(2, 20))
 
 
+async def make_mistakes(user_id: int) -> None:
+    """Once, at opening time."""
+    subscription, listing = new_subscription(user_id), new_listing(paragraphs=2)
+    await send("listing/submitted", listing)
+    await send("subscription/started", subscription)
+    await asyncio.sleep(0.4)
+    await send("subscription/started", subscription)  # a double click, and no event id to catch it
+    await send("listing/approved", {"listing_id": listing["listing_id"]})  # before anything waits for it
+    for earlier in range(3):
+        await send("ticket/opened", customer(user_id - earlier))
+
+
 async def generate() -> None:
     first_user_id = random.randrange(10_000_000, 90_000_000, 2)
     async with asyncio.TaskGroup() as visits:
+        visits.create_task(make_mistakes(first_user_id - 1))
         for number, visit in enumerate(itertools.cycle((buy, sign_up, subscribe, sign_up, buy, sign_up, buy))):
             if number % CUSTOMERS_BETWEEN_OUTAGES == 0:
                 provider.begin_outage(OUTAGE_SECONDS)

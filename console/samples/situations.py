@@ -1,0 +1,70 @@
+"""What has just gone wrong in the shop's side apps when the demo starts."""
+
+import heapq
+import random
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.db import transaction
+
+from access.models import Environment
+from console.samples.apps import SampleFunction, install_app
+from console.samples.backlog import Backlog
+from console.samples.example import shop_module, shop_on
+from console.samples.network import Network
+from console.samples.stage import Stage
+from console.samples.timeline import HOUR, Timeline
+from engine.sql import sql
+from runs.models import Status
+from runs.rollups.backlog import record_backlog
+from ui.periods import MINUTE
+
+# Its last deploy moved it, and nobody synced it by its new URL.
+_MOVED = {"/support/api/inngest": "/helpdesk/api/inngest"}
+_SLOTS = 2
+
+
+class _SideStage(Stage):
+    waited = timedelta(0)  # by the next run, for its slot
+
+    def queue_delay(self, function: SampleFunction, moment: datetime) -> timedelta:
+        return self.waited
+
+
+@transaction.atomic
+def stage_situations(environment: Environment, origin: str) -> None:
+    timeline, network = Timeline(sql.run("read_clock")[0][0]), Network([])
+    functions = [
+        function
+        for path, module in shop_module("apps").SIDE_APPS.items()
+        for function in install_app(environment, module, origin + _MOVED.get(path, path), timeline)
+    ]
+    runs = environment.runs.filter(function__in=[function.engine.id for function in functions])
+    stage, now = _SideStage(functions, timeline, network), timeline.now
+    with shop_on(network.request):
+        if not runs.filter(queued_at__gt=now - 6 * HOUR).exists():
+            _answer_tickets(stage, [now - random.uniform(0.5, 6) * HOUR for _ in range(12)])
+            _import_listings(stage, now - 3 * HOUR, count=40, paragraphs=1)
+        if not runs.filter(status=Status.QUEUED).exists():
+            _import_listings(stage, now - 7 * MINUTE, count=750, paragraphs=5)  # from a wordier supplier
+    backlog = Backlog(now - 3 * HOUR, now)
+    backlog.count(stage.chunk.runs)
+    stage.chunk.save()
+    record_backlog(environment, backlog.take_until(now))
+
+
+def _answer_tickets(stage: Stage, moments: Sequence[datetime]) -> None:
+    for moment in moments:
+        customer = shop_module("catalogue").customer(random.randrange(1_000, 5_000))
+        stage.send("ticket/opened", customer, moment)
+        stage.send("ticket/closed", customer, moment + 5 * MINUTE)
+
+
+def _import_listings(stage: _SideStage, moment: datetime, count: int, paragraphs: int) -> None:
+    free_at = [moment] * _SLOTS
+    for number in range(count):
+        sent_at = moment + timedelta(milliseconds=number)
+        stage.waited = max(free_at[0] - sent_at, timedelta(0))
+        stage.send("listing/imported", shop_module("catalogue").new_listing(paragraphs), sent_at)
+        heapq.heapreplace(free_at, stage.chunk.runs[-1].ended_at or stage.now + MINUTE)
+    stage.waited = timedelta(0)
