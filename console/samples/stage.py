@@ -86,8 +86,9 @@ class Stage:
         data = {**data, "_inngest": {"fn_id": slug, "correlation_id": f"{caller.run_id}.{caller.step_key}"}}
         return self._start(self._by_slug[slug], self._store(INVOKED, data, moment), data, caller.run_id)
 
-    def tick(self, function: SampleFunction, cron: str, due_at: datetime, woke_at: datetime) -> None:
-        """`woke_at` is when the engine came to it."""
+    def tick(self, function: SampleFunction, cron: str, due_at: datetime, woke_at: datetime | None = None) -> None:
+        """`woke_at` is when the engine came to it, if that was later."""
+        woke_at = woke_at or due_at
         fired_at, time = woke_at + lag(), f"{due_at:%Y-%m-%dT%H:%M:%SZ}"
         tick = Tick(id=id_at(fired_at), function_id=function.engine.id, cron=cron, due_at=due_at)
         self.chunk.ticks.append(tick)

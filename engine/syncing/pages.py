@@ -20,7 +20,8 @@ def sync(request: ScopedRequest, app_id: int | None = None) -> HttpResponse:
         result = sync_now(request.environment, url)
     except InvalidUrl as error:
         return render_apps(request, typed_url=url, problem=str(error))
-    page, arguments = ("app", [app_id]) if app_id and "from_app" in request.POST else ("apps", [])
+    is_from_app = app_id and ("from_app" in request.POST or "from_app" in request.GET)
+    page, arguments = ("app", [app_id]) if is_from_app else ("apps", [])
     return redirect(reverse(page, args=[request.environment.name, *arguments], query={"sync": result.id}))
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from django.db import DatabaseError, connection, transaction
 
@@ -10,6 +11,7 @@ from db.errors import cause_of
 from insights.diagnoses.backlog import diagnose_backlogs
 from insights.diagnoses.cron import diagnose_cron, diagnose_crons
 from insights.diagnoses.deploy import diagnose_apps, diagnose_other_syncs
+from runs import why
 from runs.diagnosis import Diagnosis, Link
 from runs.models import App, Function, Heartbeat
 
@@ -25,21 +27,35 @@ def needing_attention(environment: Environment) -> list[Diagnosis]:
         *_checked("Apps", lambda: _of_apps(environment)),
         *_checked("Backlogs", lambda: diagnose_backlogs(environment)),
         *_checked("Schedules", lambda: diagnose_crons(environment)),
+        *_checked("Runs", lambda: why.needing_attention(environment)),
     ]
-    return [diagnosis for diagnosis in found if diagnosis.needs_attention]
+    pressing = (diagnosis for diagnosis in found if diagnosis.needs_attention)
+    return list(_without_repeats(sorted(pressing, key=lambda diagnosis: diagnosis.kind != "no_engine")))
 
 
 def diagnose_function(environment: Environment, function: Function) -> list[Diagnosis]:
-    return [
+    found = [
         *diagnose_app(environment, function.app),
         *_checked("Its backlog", lambda: diagnose_backlogs(environment, [function.id])),
         *_checked("Its schedule", lambda: diagnose_cron(environment, function)),
     ]
+    return list(_without_repeats(sorted(found, key=lambda diagnosis: not diagnosis.needs_attention)))
 
 
 def diagnose_app(environment: Environment, app: App) -> list[Diagnosis]:
     unwatched = _unwatched() if app.can_sync else []
-    return [*unwatched, *_checked("The app", lambda: diagnose_apps(environment, [app.id]).get(app, []))]
+    found = _checked("The app", lambda: diagnose_apps(environment, [app.id]).get(app, []))
+    return [*unwatched, *_without_repeats(found)]
+
+
+def _without_repeats(diagnoses: Iterable[Diagnosis]) -> Iterator[Diagnosis]:
+    """Each button once. What runs say of a fault goes, if the line that has its button has told of it."""
+    offered: set[object] = set()
+    for diagnosis in diagnoses:
+        new = {key: fix for fix in diagnosis.fixes if (key := (fix.href, *fix.fields.items())) not in offered}
+        offered.update(new)
+        if new or diagnosis.kind not in ("app_unreachable", "paused"):
+            yield replace(diagnosis, fixes=list(new.values()))
 
 
 def _of_apps(environment: Environment) -> Iterator[Diagnosis]:

@@ -6,7 +6,7 @@ steps, and what arrives is that plus its growth.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
 from django.urls import reverse
@@ -18,7 +18,7 @@ from engine.models import Lane
 from engine.protocol.registration import read_function
 from insights.diagnoses.trend import Trend, trend_of
 from runs.control import control_for
-from runs.diagnosis import Diagnosis, Fix, Link
+from runs.diagnosis import Diagnosis, Fix, Link, length_of
 from runs.links import RunLinks
 from runs.models import Function, Heartbeat, Measure, Rollup, Source, Status
 from runs.rollups.histograms import Percentiles
@@ -114,19 +114,20 @@ def _diagnose(
         f"a minute and finish at {_rate(done)}, so {outlook}."
     )
 
-    place = [environment.name, function.id]
     runs = RunLinks.of(environment, Window(minute - 2 * MINUTE, None, MINUTE, 3)).for_function(function)
     evidence = [
         Link("Waiting runs", runs.now(backlog="true")),
-        Link("Charts", f"{reverse('function', args=place)}?last=1h"),
+        Link.to("Charts", "function", environment, function.id, last="1h"),
     ]
     if limit:
-        evidence.append(Link("Limits", reverse("configuration", args=place)))
+        evidence.append(Link.to("Limits", "configuration", environment, function.id))
     if slow:
         least = f"{round(_SLOWER * slow.before_ms)}ms"
         evidence.append(Link("Slow steps", runs.in_window(time="step", step=slow.step, min_step_duration=least)))
     query = urlencode(function.scope | {"status": Status.QUEUED, "backlog": "true"})
-    cancel = Fix("Cancel queued runs…", reverse("bulk-draft", args=place[:1]), {"verb": "cancel", "query": query})
+    cancel = Fix(
+        "Cancel queued runs…", reverse("bulk-draft", args=[environment.name]), {"verb": "cancel", "query": query}
+    )
     fixes = [] if control_for(function.app.source).why_not("cancel", function) else [cancel]
     return Diagnosis(kind, sentence, evidence, fixes, minutes_left is None or minutes_left > _SOON_MINUTES)
 
@@ -139,8 +140,7 @@ def _full_limit(function: Function) -> str | None:
     for gate, throttle in lanes[:1]:
         flow = read_function(function.config)
         if gate == throttle and flow.throttle:
-            period = format_duration(flow.throttle.period / timedelta(milliseconds=1))
-            return f"its throttle of {flow.throttle.limit:,} in {period} is saturated"
+            return f"its throttle of {flow.throttle.limit:,} in {length_of(flow.throttle.period)} is saturated"
         limits = [*flow.concurrency_limits, *(flow.run_concurrency or ())]
         sizes = " or ".join(f"{one.slots:,}{f' for each {one.key}' if one.key else ''}" for one in limits)
         return f"its concurrency limit of {sizes} is saturated"

@@ -5,18 +5,17 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db.models import Count, Max, Min
-from django.urls import reverse
 from django.utils import timezone
 
 from access.models import Environment
 from engine.models import Schedule
 from engine.routing.backfills import MOST_AT_ONCE, missed_between
-from insights.diagnoses.syncs import sync_fix, syncs_link, was_removed_by_hand
+from insights.diagnoses.pointers import function_fix, sync_fix, syncs_link, was_removed_by_hand
 from runs.actions import why_not_invoke
 from runs.cron import clock_change, in_words, zone_of
-from runs.diagnosis import Diagnosis, Fix, Link
+from runs.diagnosis import Diagnosis, Fix, Link, length_of
 from runs.models import Function, Heartbeat, Outcome, Tick
-from ui.formats import counted, format_duration, format_minute
+from ui.formats import counted, format_minute
 from ui.periods import DAY
 
 OVERDUE_AFTER = timedelta(minutes=1)
@@ -73,7 +72,7 @@ def _with_schedules(environment: Environment) -> list[Function]:
 
 
 def _timeline(environment: Environment, function: Function) -> Link:
-    return Link("Ticks", reverse("ticks", args=[environment.name, function.id]))
+    return Link.to("Ticks", "ticks", environment, function.id)
 
 
 def _missed(environment: Environment, functions: Sequence[Function], since: datetime | None) -> list[MissedCron]:
@@ -99,8 +98,7 @@ def _backfill(environment: Environment, function: Function, count: int, first: d
     if count > MOST_AT_ONCE:
         oldest = missed_between(function, first, last).order_by("due_at").values_list("due_at", flat=True)
         label, last = f"Backfill the oldest {MOST_AT_ONCE:,}", max(oldest[:MOST_AT_ONCE], default=last)
-    fields = {"since": first.isoformat(), "until": last.isoformat()}
-    return Fix(label, reverse("backfill", args=[environment.name, function.id]), fields)
+    return function_fix(label, "backfill", environment, function, since=first.isoformat(), until=last.isoformat())
 
 
 def _overdue(environment: Environment, functions: Sequence[Function]) -> list[MissedCron]:
@@ -129,7 +127,7 @@ def _paused(environment: Environment, functions: Sequence[Function]) -> Iterator
         held = function.ticks.filter(due_at__gte=before or function.paused_at, fired_at__gte=function.paused_at)
         if count := held.filter(state=Tick.State.PAUSED).count():
             runs = "run of its last tick waits" if count == 1 else f"runs of its last {count:,} ticks wait"
-            resume = Fix("Resume", reverse("resume", args=[environment.name, function.id]))
+            resume = function_fix("Resume and run all queued", "resume", environment, function)
             sentence = f"{function.name} is paused, so the {runs} as queued."
             yield Diagnosis("cron_paused", sentence, [_timeline(environment, function)], [resume])
 
@@ -171,11 +169,11 @@ def _latest_and_next(environment: Environment, function: Function) -> Iterator[D
         outcome = Outcome.objects.filter(event=latest.event_id, function=function).first()
         # A duplicate is the second of two schedules that ticked together.
         if outcome and not (outcome.has_started or outcome.is_held or outcome.kind == Outcome.Kind.DUPLICATE):
-            event = Link("See its event", reverse("event", args=[environment.name, latest.event_id]))
+            event = Link.to("Its event", "event", environment, latest.event_id)
             sentence = f"{which} fired but started no run: {outcome.get_kind_display().lower()}."
             yield Diagnosis("cron_started_nothing", sentence, [event], needs_attention=False)
         elif latest.state == Tick.State.LATE:
-            delay = format_duration((latest.fired_at - latest.due_at) / timedelta(milliseconds=1))
+            delay = length_of(latest.fired_at - latest.due_at)
             sentence = f"{which} fired {delay} late, because Stepwell was down or behind when it was due."
             yield Diagnosis("cron_late", sentence, evidence, needs_attention=False)
     for cron, due_at in ticks:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
+from urllib.parse import quote
 
 from django.db.models import OuterRef, Subquery
 from django.urls import reverse
@@ -9,7 +10,7 @@ from django.urls import reverse
 from access.models import Environment
 from engine.models import Probe
 from insights.diagnoses.activity import Activity, window_from
-from insights.diagnoses.syncs import sync_fix, syncs_link, was_removed_by_hand
+from insights.diagnoses.pointers import function_fix, sync_fix, syncs_link, was_removed_by_hand
 from runs.diagnosis import Diagnosis, Fix, Link
 from runs.links import RunLinks
 from runs.models import App, Function, Measure, Source, Status, Sync
@@ -45,10 +46,10 @@ def diagnose_other_syncs(environment: Environment, explained: Collection[App]) -
     """Failing syncs of a URL that has no app yet, or of a source other than the engine."""
     for sync in Sync.objects.filter(environment=environment).failing():
         if sync.app not in explained:
-            evidence = [syncs_link(sync.app) if sync.app else Link("Apps", reverse("apps", args=[environment.name]))]
+            evidence = [syncs_link(sync.app) if sync.app else Link.to("Apps", "apps", environment)]
             # The button would put a URL's password or query in the page.
             may_retry = not sync.app and sync.url and sync.url == public_url(sync.url)
-            retry = Fix("Sync", reverse("sync-url", args=[environment.name]), {"url": sync.url})
+            retry = Fix("Sync", reverse("sync-url", args=[environment.name]), {"url": sync.url}, "/api/syncs")
             sentence = f"Cannot sync {sync.app.name if sync.app else 'an app'}: {sync.error}"
             yield Diagnosis("sync_error", sentence, evidence, [retry] if may_retry else [])
 
@@ -82,7 +83,8 @@ def _probed(activity: Activity, app: App, probe: Probe) -> Diagnosis:
     probed = Link(
         f"Probed {format_relative(probe.checked_at or activity.now, activity.now)}", reverse("app", args=place)
     )
-    fix = sync_fix(app) if probe.cause in _MENDED_BY_SYNC else Fix("Probe again", reverse("probe-app", args=place))
+    again = Fix("Probe again", reverse("probe-app", args=place), api=f"/api/apps/{quote(app.name)}/probe")
+    fix = sync_fix(app) if probe.cause in _MENDED_BY_SYNC else again
     sentence = f"{probe.problem}, {damage}; {probe.advice}."
     return Diagnosis(probe.cause, sentence, [probed, *_failing_runs(activity, app)], [fix])
 
@@ -103,13 +105,13 @@ def _failures_since(activity: Activity, app: App, synced_at: datetime) -> Iterat
         and failed[key] + activity.retrying[key] >= max(_LEAST_FAILURES, completed[key] + 1)
     ]
     if broken:
-        name = activity.environment.name
+        environment = activity.environment
         sentence = (
             f"Since the sync of {format_minute(synced_at)}, {_damage(activity, app, broken)}, though no probe has "
             "found a fault, so look at the new code and its settings."
         )
-        errors = Link("Errors", reverse("errors", args=[name], query={"app": app.name, "last": "1h"}))
-        fixes = [Fix(f"Pause {one.key}", reverse("pause", args=[name, one.id])) for one in broken if not one.paused_at]
+        errors = Link.to("Errors", "errors", environment, app=app.name, last="1h")
+        fixes = [function_fix(f"Pause {one.key}", "pause", environment, one) for one in broken if not one.paused_at]
         evidence = [errors, *_failing_runs(activity, app), syncs_link(app)]
         yield Diagnosis("failing_since_deploy", sentence, evidence, fixes[:_NAMES_SHOWN])
 
@@ -133,8 +135,7 @@ def _removal(activity: Activity, app: App) -> Iterator[Diagnosis]:
     if unheard:
         name = max(unheard, key=unheard.__getitem__)
         sentence += f", and the event {name} still comes but starts nothing"
-        events = reverse("events", args=[environment.name], query={"name": name, **window.query()})
-        evidence.append(Link(counted(unheard[name], "event"), events))
+        evidence.append(Link.to(counted(unheard[name], "event"), "events", environment, name=name, **window.query()))
     elif any(activity.failures[function.id] for function in gone):
         sentence += ", and runs of what is gone are failing"
         evidence += _failing_runs(activity, app)
@@ -159,7 +160,8 @@ def _failing_runs(activity: Activity, app: App) -> list[Link]:
 
 def _share(count: int, total: int, app: App) -> str:
     if count == total:
-        return f"all {total:,} functions of {app.name}" if total > 1 else f"the only function of {app.name}"
+        every = {1: "the only function", 2: "both functions"}.get(total, f"all {total:,} functions")
+        return f"{every} of {app.name}"
     return f"{'one' if count == 1 else f'{count:,}'} of the {total:,} functions of {app.name}"
 
 

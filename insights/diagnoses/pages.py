@@ -14,7 +14,7 @@ from runs.control import Refused
 from runs.lookups import get_function
 from runs.pages.acting import actor_of
 
-_SHOWN = 5
+_SHOWN = 6
 
 
 @requires_role(Role.VIEWER)

@@ -82,7 +82,7 @@ def test_a_growing_backlog_names_the_step_that_has_added_the_most_time(stage, cl
         "work has a backlog of 310 because its throttle of 1 in 1m is saturated and the step resize has slowed from "
         "100ms to 3s: steps arrive at 120 a minute and finish at 20, so it grows by 100 a minute and will not drain."
     )
-    assert 'id="run-' in client.get(found.evidence[-1].href).text
+    assert "data-row-link" in client.get(found.evidence[-1].href).text
 
 
 def test_a_backlog_that_nothing_works_on_will_not_drain(stage):

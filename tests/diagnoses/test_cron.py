@@ -61,7 +61,7 @@ def test_missed_ticks_are_named_in_their_zone_and_backfilled_once_with_their_own
     (fix,) = missed.fixes
     for _ in range(2):
         page = client.post(fix.href, fix.fields, follow=True).text
-    assert page.count('data-tick="backfilled"') == 2
+    assert page.count('data-state="backfilled"') == 2
     assert "1 Jan 00:00" in page
     events = sorted((sent(call)["event"] for call in engine.claim()), key=lambda event: event["ts"])
     assert [(event["data"]["scheduledAt"], event["id"], event["ts"] / 1000) for event in events] == [

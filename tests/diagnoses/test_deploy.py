@@ -69,7 +69,7 @@ def test_functions_that_the_app_no_longer_serves_until_it_is_synced(engine, clie
         "failing (c); put back what is gone, or sync it."
     )
     assert gone.evidence[1].label == "2 failing runs"
-    assert client.get(gone.evidence[1].href).text.count('id="run-') == 2
+    assert client.get(gone.evidence[1].href).text.count("data-row-link") == 2
     engine.register(*THREE[:2], url=app.url)
     (removed,) = sentences(engine)
     assert removed.endswith("removed one of the 3 functions of shop (c), and runs of what is gone are failing.")
@@ -118,7 +118,7 @@ def test_a_long_list_is_folded_and_keeps_secrets_out(engine, client):
     for number in range(8):
         record_sync(engine.environment, f"http://127.0.0.1:1/{number}?token=hunter2", "It did not answer.")
     page = client.get("/env/dev/attention/").text
-    assert (page.count("Cannot sync an app: It did not answer."), "Show 3 more" in page) == (5, True)
+    assert (page.count("Cannot sync an app: It did not answer."), "Show 2 more" in page) == (6, True)
     assert "hunter2" not in page
     assert client.get("/env/dev/attention/?all").text.count("data-diagnosis") == 8
 
