@@ -7,20 +7,25 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 
+from access.audit import Actor
 from access.models import Environment
 from console.samples.apps import SampleFunction, install_app
 from console.samples.backlog import Backlog
 from console.samples.example import shop_module, shop_on
 from console.samples.network import Network
 from console.samples.stage import Stage
-from console.samples.timeline import HOUR, Timeline
+from console.samples.timeline import DAY, HOUR, Timeline
 from engine.sql import sql
-from runs.models import Status
+from engine.syncing.asking import not_an_sdk
+from insights.alerts.actions import add_suggested_rules
+from runs.models import Function, Status
+from runs.pausing import pause_function
 from runs.rollups.backlog import record_backlog
 from ui.periods import MINUTE
 
-# Its last deploy moved it, and nobody synced it by its new URL.
-_MOVED = {"/support/api/inngest": "/helpdesk/api/inngest"}
+# The support app's last deploy moved it, and nobody synced it by its new URL.
+_OLD_PATH = "/helpdesk/api/inngest"
+_MOVED = {"/support/api/inngest": _OLD_PATH}
 _SLOTS = 2
 
 
@@ -46,11 +51,24 @@ def stage_situations(environment: Environment, origin: str) -> None:
             _answer_tickets(stage, [now - random.uniform(0.5, 6) * HOUR for _ in range(12)])
             _import_listings(stage, now - 3 * HOUR, count=40, paragraphs=1)
         if not runs.filter(status=Status.QUEUED).exists():
-            _import_listings(stage, now - 7 * MINUTE, count=750, paragraphs=5)  # from a wordier supplier
+            _import_listings(stage, now - 7 * MINUTE, count=400, paragraphs=8)  # from a wordier supplier
+    _record_move(environment, origin + _OLD_PATH, now)
+    forgotten = Function.objects.of(environment).get(app__name="example-listings", key="announce-listing")
+    pause_function(Actor(environment, "Demo", "Until the new mail template is ready."), forgotten)
+    if not environment.alert_rules.exists():
+        add_suggested_rules(Actor(environment, "Demo"))
     backlog = Backlog(now - 3 * HOUR, now)
     backlog.count(stage.chunk.runs)
     stage.chunk.save()
     record_backlog(environment, backlog.take_until(now))
+
+
+def _record_move(environment: Environment, url: str, now: datetime) -> None:
+    app = environment.apps.get(url=url)
+    for age, error in ((3 * DAY, ""), (20 * MINUTE, not_an_sdk(url, 404))):
+        if error or not app.syncs.exists():
+            times = {"created_at": now - age, "checked_at": now if error else now - age}
+            environment.syncs.create(app=app, url=url, error=error, **times)
 
 
 def _answer_tickets(stage: Stage, moments: Sequence[datetime]) -> None:
@@ -66,5 +84,7 @@ def _import_listings(stage: _SideStage, moment: datetime, count: int, paragraphs
         sent_at = moment + timedelta(milliseconds=number)
         stage.waited = max(free_at[0] - sent_at, timedelta(0))
         stage.send("listing/imported", shop_module("catalogue").new_listing(paragraphs), sent_at)
-        heapq.heapreplace(free_at, stage.chunk.runs[-1].ended_at or stage.now + MINUTE)
+        run = stage.chunk.runs[-1]
+        # One that is still open keeps its slot past the present.
+        heapq.heapreplace(free_at, free_at[0] + (timedelta(milliseconds=run.active_ms) if run.active_ms else HOUR))
     stage.waited = timedelta(0)

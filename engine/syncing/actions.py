@@ -5,6 +5,7 @@ import asyncio
 import msgspec
 from django.db import connection, transaction
 
+from access.audit import Actor
 from access.models import Environment
 from engine.http import open_session
 from engine.protocol.registration import check_url
@@ -12,6 +13,7 @@ from engine.syncing.asking import Reply
 from engine.syncing.attempts import SyncAttempt
 from engine.syncing.register import register_app
 from runs.models import App, Sync
+from ui.formats import public_url
 
 _MAX_URL_LENGTH = 2_000
 
@@ -39,8 +41,15 @@ def sync_now(environment: Environment, url: str) -> Sync:
     return attempt.record(asyncio.run(ask()))
 
 
+def sync_for(actor: Actor, url: str) -> Sync:
+    """It is recorded even if it fails, since Stepwell has called an address that the person chose."""
+    sync = sync_now(actor.environment, url)
+    actor.record("sync", f"Sync {public_url(sync.url)}", [("app", sync.app_id)] if sync.app_id else [])
+    return sync
+
+
 @transaction.atomic
-def remove_app(app: App) -> None:
+def remove_app(actor: Actor, app: App) -> None:
     """Archives its functions. Its runs and syncs stay."""
     app = App.objects.select_for_update(no_key=True).get(id=app.id)
     # Without functions it may have lost its URL to another app, which registering would retire.
@@ -49,3 +58,4 @@ def remove_app(app: App) -> None:
         sync, _ = register_app(app.environment, body)
         sync.is_removal = True
         sync.save(update_fields=["is_removal"])
+        actor.record("remove app", f"Remove the app {app.name}", [("app", app.id)])

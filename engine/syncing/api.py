@@ -7,7 +7,7 @@ from pydantic import AfterValidator
 
 from access.api import OPERATOR, VIEWER
 from access.rules import ScopedRequest
-from engine.syncing.actions import InvalidUrl, sync_now
+from engine.syncing.actions import InvalidUrl, sync_for
 from runs.models import Sync
 from ui.formats import public_url
 from ui.paging import PAGE_SIZE
@@ -45,7 +45,7 @@ def list_syncs(request: ScopedRequest, cursor: str = "") -> object:
 def sync(request: ScopedRequest, body: SyncIn) -> object:
     """Syncs the app now. If that fails, the answer is a 422 with the cause."""
     try:
-        result = sync_now(request.environment, body.url)
+        result = sync_for(request.actor(), body.url)
     except InvalidUrl as error:
         raise HttpError(400, str(error)) from None
     if result.error:

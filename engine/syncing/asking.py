@@ -44,6 +44,8 @@ Reply = InBand | OutOfBand | Failed
 
 
 async def ask(http: aiohttp.ClientSession, url: str, request_id: str, signing_key: str | None) -> Reply:
+    if signing_key is None and not settings.DEV_MODE:
+        return Failed("This environment has no signing key. An admin makes one in Settings.")
     try:
         if signing_key is None:
             # An app in cloud mode would answer the PUT by registering this machine's URL with its cloud account.
@@ -79,10 +81,7 @@ async def _put(http: aiohttp.ClientSession, url: str, request_id: str, signing_k
         return InBand(_registration(answer))
     if not is_from_sdk(response.headers) and not _message(answer):
         # The Elixir SDK answers so too, after it has registered.
-        return OutOfBand(
-            f"{address} answered HTTP {status}, but not as an Inngest SDK does. "
-            "Give the whole serve URL, which usually ends in /api/inngest."
-        )
+        return OutOfBand(not_an_sdk(url, status))
     said = f"answered HTTP {status} ({_message(answer) or excerpt(answer)})" if status >= 300 else "answered"
     return OutOfBand(f"The app at {address} {said} but did not register here. Start it with {advice(signing_key)}.")
 
@@ -95,6 +94,13 @@ def _registration(answer: bytes) -> bytes:
         return answer
     sdk = f"{sent.get('sdk_language')}:v{sent.get('sdk_version')}"
     return msgspec.json.encode({"appName": sent.get("app_id"), "sdk": sdk, **sent})
+
+
+def not_an_sdk(url: str, status: int) -> str:
+    return (
+        f"{public_url(url)} answered HTTP {status}, but not as an Inngest SDK does. "
+        "Give the whole serve URL, which usually ends in /api/inngest."
+    )
 
 
 def is_from_sdk(headers: Mapping[str, str]) -> bool:

@@ -7,7 +7,7 @@ from django.views.decorators.http import require_POST
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
-from engine.syncing.actions import InvalidUrl, remove_app, sync_now
+from engine.syncing.actions import InvalidUrl, remove_app, sync_for
 from runs.models import App, Source
 from runs.pages.apps import render_apps
 
@@ -17,7 +17,7 @@ from runs.pages.apps import render_apps
 def sync(request: ScopedRequest, app_id: int | None = None) -> HttpResponse:
     url = request.POST.get("url", "") if app_id is None else _get_app(request, app_id).url
     try:
-        result = sync_now(request.environment, url)
+        result = sync_for(request.actor(), url)
     except InvalidUrl as error:
         return render_apps(request, typed_url=url, problem=str(error))
     is_from_app = app_id and ("from_app" in request.POST or "from_app" in request.GET)
@@ -28,7 +28,7 @@ def sync(request: ScopedRequest, app_id: int | None = None) -> HttpResponse:
 @requires_role(Role.OPERATOR)
 @require_POST
 def remove(request: ScopedRequest, app_id: int) -> HttpResponse:
-    remove_app(_get_app(request, app_id))
+    remove_app(request.actor(), _get_app(request, app_id))
     return redirect("apps", request.environment.name)
 
 

@@ -44,10 +44,10 @@ class _Expected(NamedTuple):
 
     @classmethod
     def of(cls, app: App) -> Self:
-        slugs = set(app.functions.filter(archived_at=None).values_list("slug", flat=True))
-        handlers = {f"{slug}-failure" for slug in slugs}
+        names = list(app.functions.filter(archived_at=None).values_list("name", flat=True))
+        handlers = sum(name.endswith(" (failure)") for name in names)
         # An onFailure handler is registered as a function, which only the TypeScript SDK counts as one.
-        count = {"js": len(slugs), "py": len(slugs - handlers)}.get(app.sdk.partition(":")[0])
+        count = {"js": len(names), "py": len(names) - handlers}.get(app.sdk.partition(":")[0])
         return cls(app.name, app.url, keyring().signing_key(app.environment_id), count)
 
 
@@ -76,6 +76,8 @@ def probe_apps(apps: Sequence[App]) -> list[Finding | None]:
 
 
 async def _probe(http: aiohttp.ClientSession, app: _Expected) -> Finding | None:
+    if app.signing_key is None and not settings.DEV_MODE:
+        return Finding(Cause.KEY_MISMATCH, "This environment has no signing key", "an admin makes one in Settings")
     finding = await _try_once(http, app)
     # One that had scaled to zero, or was restarting, gets a second chance.
     return await _try_once(http, app) if finding and finding.cause == Cause.UNREACHABLE else finding
@@ -88,10 +90,10 @@ async def _try_once(http: aiohttp.ClientSession, app: _Expected) -> Finding | No
             if answer.status != 200 or not is_from_sdk(answer.headers):
                 # Some routes pass on no GET. This goes the way that calls do.
                 answer = await _ask(http, app, "POST", URL(app.url).update_query(probe="trust"), b'{"probe":"trust"}')
-    except (aiohttp.InvalidURL, UnicodeError):
-        problem = f"{public_url(app.url)} is not an address that can be called"
-        return Finding(Cause.UNREACHABLE, problem, "sync it by its whole serve URL")
-    except (aiohttp.ClientError, TimeoutError) as error:
+    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+        if isinstance(error, ValueError) and not isinstance(error, aiohttp.ClientConnectorError):
+            problem = f"{public_url(app.url)} is not an address that can be called"
+            return Finding(Cause.UNREACHABLE, problem, "sync it by its whole serve URL")
         return Finding(Cause.UNREACHABLE, describe(error, URL(app.url)).removesuffix("."), "check that it is running")
     except ReplyTooLarge:
         answer = _Answer(200, {}, b"")
@@ -106,12 +108,13 @@ async def _ask(http: aiohttp.ClientSession, app: _Expected, method: str, url: UR
 
 
 def _judge_stranger(app: _Expected, status: int) -> Finding:
-    said = f"{public_url(app.url)} answers HTTP {status}, and not as an Inngest SDK does"
+    said = f"{public_url(app.url)} answers HTTP {status}, not as an Inngest SDK does"
+    blocked = f"The app cannot be reached: {said}"
     if status >= 500:
-        return Finding(Cause.UNREACHABLE, said, "check that the app starts, and any proxy in front of it")
+        return Finding(Cause.UNREACHABLE, blocked, "check that the app starts, and any proxy in front of it")
     if status in (401, 403, 429):
-        return Finding(Cause.UNREACHABLE, said, "let Stepwell past the login or firewall in front of it")
-    return Finding(Cause.WRONG_PATH, said, "if its path has changed, sync it by its new serve URL")
+        return Finding(Cause.UNREACHABLE, blocked, "let Stepwell past the login or firewall in front of it")
+    return Finding(Cause.WRONG_PATH, f"The path is wrong: {said}", "sync it by the URL at which it is now served")
 
 
 def _judge_sdk(app: _Expected, answer: _Answer) -> Finding | None:
@@ -122,7 +125,7 @@ def _judge_sdk(app: _Expected, answer: _Answer) -> Finding | None:
         problem = f"{where} is in production mode and wants signed calls, but Stepwell has no signing key"
         return Finding(Cause.APP_IN_PRODUCTION, problem, set_up)
     seen = _Introspection()
-    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+    with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         seen = msgspec.json.decode(answer.body, type=_Introspection)
     if seen.app_id and seen.app_id != app.name:
         return Finding(Cause.ANOTHER_APP, f"{where} now calls itself {seen.app_id[:100]!r}", "sync it")

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import inngest
 
-from shop.services import database, model, photo_service
+from shop.services import database, mailer, model, photo_service
 
 client = inngest.Inngest(app_id="example-listings")
 
@@ -38,4 +38,11 @@ async def publish_listing(ctx: inngest.Context) -> object:
     return await ctx.step.run("publish", database.call, {"published": approval is not None})
 
 
-FUNCTIONS = [translate_listing, publish_listing]
+@client.create_function(
+    fn_id="announce-listing", name="Announce listing", trigger=inngest.TriggerEvent(event="listing/approved")
+)
+async def announce_listing(ctx: inngest.Context) -> object:
+    return await ctx.step.run("send-newsletter", mailer.call, {"listing_id": ctx.event.data.get("listing_id")})
+
+
+FUNCTIONS = [translate_listing, publish_listing, announce_listing]

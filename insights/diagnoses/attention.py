@@ -8,6 +8,7 @@ from django.db import DatabaseError, connection, transaction
 
 from access.models import Environment
 from db.errors import cause_of
+from insights.alerts.attention import alert_diagnoses
 from insights.diagnoses.backlog import diagnose_backlogs
 from insights.diagnoses.cron import diagnose_cron, diagnose_crons
 from insights.diagnoses.deploy import diagnose_apps, diagnose_other_syncs
@@ -25,6 +26,7 @@ def needing_attention(environment: Environment) -> list[Diagnosis]:
     found = [
         *_unwatched(),
         *_checked("Apps", lambda: _of_apps(environment)),
+        *_checked("Alerts", lambda: alert_diagnoses(environment)),
         *_checked("Backlogs", lambda: diagnose_backlogs(environment)),
         *_checked("Schedules", lambda: diagnose_crons(environment)),
         *_checked("Runs", lambda: why.needing_attention(environment)),

@@ -5,10 +5,11 @@ steps, and what arrives is that plus its growth.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
+from django.db.models import Count, F, Q
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import urlencode
@@ -20,7 +21,7 @@ from insights.diagnoses.trend import Trend, trend_of
 from runs.control import control_for
 from runs.diagnosis import Diagnosis, Fix, Link, length_of
 from runs.links import RunLinks
-from runs.models import Function, Heartbeat, Measure, Rollup, Source, Status
+from runs.models import Function, Heartbeat, Measure, Rollup, Status
 from runs.rollups.histograms import Percentiles
 from runs.rollups.reading import Tally
 from ui.formats import counted, format_duration
@@ -49,13 +50,18 @@ def diagnose_backlogs(environment: Environment, function_ids: Collection[int] | 
     steps = Tally(environment, Measure.STEPS, window, trends).series("owner")
     # A long step is counted in the minute in which it began, which may be before the window.
     ended = Tally(environment, Measure.ENDED, window, trends, [Status.COMPLETED, Status.FAILED]).series("owner")
-    slowdowns, found = _slowdowns(environment, trends, minute), []
-    functions = Function.objects.of(environment).defer(None).filter(id__in=trends)
-    for function in sorted(functions, key=lambda function: -trends[function.id].size):
-        trend = trends[function.id]
-        done = max(sum(counts.get(function.id, [])[-trend.minutes :]) for counts in (steps, ended)) / trend.minutes
+    functions = Function.objects.of(environment).defer(None).in_bulk(trends)
+    slowdowns, limits = _slowdowns(environment, trends, minute), _full_limits(functions)
+    has_engine, found = "engine" in Heartbeat.living_roles(), []
+    for key, function in sorted(functions.items(), key=lambda pair: -trends[pair[0]].size):
+        trend, limit, slow = trends[key], limits.get(key), slowdowns.get(key)
+        done = max(sum(counts.get(key, [])[-trend.minutes :]) for counts in (steps, ended)) / trend.minutes
+        cause = _causes(limit, slow)
+        if not has_engine and function.app.can_sync:
+            cause, done = "no engine is running", 0
         if trend.size >= done * _LEAST_WAIT_MINUTES:
-            found.append(_diagnose(environment, function, trend, done, slowdowns.get(function.id), minute))
+            evidence = _evidence(environment, function, bool(limit), slow, minute)
+            found.append(_diagnose(function, trend, done, cause, evidence, _fixes(environment, function)))
     return found
 
 
@@ -97,7 +103,7 @@ def _slowdowns(environment: Environment, trends: dict[int, Trend], minute: datet
 
 
 def _diagnose(
-    environment: Environment, function: Function, trend: Trend, done: float, slow: _Slowdown | None, minute: datetime
+    function: Function, trend: Trend, done: float, cause: str, evidence: list[Link], fixes: list[Fix]
 ) -> Diagnosis:
     net = max(trend.change, -done)  # any further fall is of work that was cancelled
     minutes_left = trend.size / -net if net < 0 else None
@@ -107,55 +113,58 @@ def _diagnose(
         kind, outlook = "backlog_growing", f"it grows by {_rate(net)} a minute and will not drain"
     else:
         kind, outlook = "backlog_growing", "it is not shrinking and will not drain"
-    limit = _full_limit(function)
-    causes = " and ".join(_causes(function, limit, slow, done)) or "more is due than the app gets through"
     sentence = (
-        f"{function.name} has a backlog of {trend.size:,} because {causes}: steps arrive at {_rate(done + net)} "
+        f"{function.name} has a backlog of about {trend.size:,} because {cause}: steps arrive at {_rate(done + net)} "
         f"a minute and finish at {_rate(done)}, so {outlook}."
     )
+    return Diagnosis(kind, sentence, evidence, fixes, minutes_left is None or minutes_left > _SOON_MINUTES)
 
+
+def _evidence(
+    environment: Environment, function: Function, is_limited: bool, slow: _Slowdown | None, minute: datetime
+) -> list[Link]:
     runs = RunLinks.of(environment, Window(minute - 2 * MINUTE, None, MINUTE, 3)).for_function(function)
     evidence = [
         Link("Waiting runs", runs.now(backlog="true")),
         Link.to("Charts", "function", environment, function.id, last="1h"),
     ]
-    if limit:
+    if is_limited:
         evidence.append(Link.to("Limits", "configuration", environment, function.id))
     if slow:
         least = f"{round(_SLOWER * slow.before_ms)}ms"
         evidence.append(Link("Slow steps", runs.in_window(time="step", step=slow.step, min_step_duration=least)))
+    return evidence
+
+
+def _fixes(environment: Environment, function: Function) -> list[Fix]:
     query = urlencode(function.scope | {"status": Status.QUEUED, "backlog": "true"})
     cancel = Fix(
         "Cancel queued runs…", reverse("bulk-draft", args=[environment.name]), {"verb": "cancel", "query": query}
     )
-    fixes = [] if control_for(function.app.source).why_not("cancel", function) else [cancel]
-    return Diagnosis(kind, sentence, evidence, fixes, minutes_left is None or minutes_left > _SOON_MINUTES)
+    return [] if control_for(function.app.source).why_not("cancel", function) else [cancel]
 
 
-def _full_limit(function: Function) -> str | None:
+def _full_limits(functions: dict[int, Function]) -> dict[int, str]:
     """The engine keeps a lane for just as long as a limit holds work back."""
-    lanes = Lane.objects.filter(function=function).values_list("gate", "throttle")
-    if not any(function.config.get(name) for name in ("concurrency", "runConcurrency", "throttle")):
-        return None
-    for gate, throttle in lanes[:1]:
-        flow = read_function(function.config)
-        if gate == throttle and flow.throttle:
-            return f"its throttle of {flow.throttle.limit:,} in {length_of(flow.throttle.period)} is saturated"
+    lanes = Lane.objects.filter(function__in=functions).values_list("function")
+    counts, found = lanes.annotate(Count("id"), at_throttle=Count("id", filter=Q(gate=F("throttle")))), {}
+    for function_id, blocked, at_throttle in counts:
+        flow = read_function(functions[function_id].config)
         limits = [*flow.concurrency_limits, *(flow.run_concurrency or ())]
-        sizes = " or ".join(f"{one.slots:,}{f' for each {one.key}' if one.key else ''}" for one in limits)
-        return f"its concurrency limit of {sizes} is saturated"
-    return None
+        if (throttle := flow.throttle) and 2 * at_throttle > blocked:
+            found[function_id] = f"its throttle of {throttle.limit:,} in {length_of(throttle.period)} is saturated"
+        elif limits:
+            sizes = " or ".join(f"{one.slots:,}{f' for each {one.key}' if one.key else ''}" for one in limits)
+            found[function_id] = f"its concurrency limit of {sizes} is saturated"
+    return found
 
 
-def _causes(function: Function, limit: str | None, slow: _Slowdown | None, done: float) -> Iterator[str]:
-    if not done and function.app.source == Source.ENGINE and "engine" not in Heartbeat.living_roles():
-        yield "no engine is running"
-        return
-    if limit:
-        yield limit
+def _causes(limit: str | None, slow: _Slowdown | None) -> str:
+    causes = [limit] if limit else []
     if slow:
         before, now = format_duration(slow.before_ms), format_duration(slow.now_ms)
-        yield f"the step {slow.step} has slowed from {before} to {now}"
+        causes.append(f"the step {slow.step} has slowed from {before} to {now}")
+    return " and ".join(causes) or "more is due than gets done, though no limit is full and no step has slowed"
 
 
 def _rate(per_minute: float) -> str:

@@ -71,8 +71,8 @@ def _with_schedules(environment: Environment) -> list[Function]:
     return list(Function.objects.of(environment).filter(id__in=ids).order_by("name"))
 
 
-def _timeline(environment: Environment, function: Function) -> Link:
-    return Link.to("Ticks", "ticks", environment, function.id)
+def timeline_link(environment: Environment, function: Function, until: datetime | None = None) -> Link:
+    return Link.to("Ticks", "ticks", environment, function.id, **{"until": until.isoformat()} if until else {})
 
 
 def _missed(environment: Environment, functions: Sequence[Function], since: datetime | None) -> list[MissedCron]:
@@ -87,7 +87,9 @@ def _missed(environment: Environment, functions: Sequence[Function], since: date
             which = f"{count:,} ticks, from {in_its_zone(cron, first)} to {in_its_zone(cron, last)},"
         sentence = f"{function.name} missed {which} while Stepwell was down."
         fixes = [] if why_not_invoke(function) else [_backfill(environment, function, count, first, last)]
-        diagnosis = Diagnosis("cron_missed", sentence, [_timeline(environment, function)], fixes, since is not None)
+        diagnosis = Diagnosis(
+            "cron_missed", sentence, [timeline_link(environment, function, last)], fixes, since is not None
+        )
         found.append(MissedCron(function, count, diagnosis))
     return found
 
@@ -109,7 +111,7 @@ def _overdue(environment: Environment, functions: Sequence[Function]) -> list[Mi
         if schedule := oldest.get(function.id):
             sentence = f"{function.name} has not had its tick of {in_its_zone(schedule.cron, schedule.tick_at)}, {why}."
             found.append(
-                MissedCron(function, 1, Diagnosis("cron_overdue", sentence, [_timeline(environment, function)]))
+                MissedCron(function, 1, Diagnosis("cron_overdue", sentence, [timeline_link(environment, function)]))
             )
     return found
 
@@ -129,7 +131,7 @@ def _paused(environment: Environment, functions: Sequence[Function]) -> Iterator
             runs = "run of its last tick waits" if count == 1 else f"runs of its last {count:,} ticks wait"
             resume = function_fix("Resume and run all queued", "resume", environment, function)
             sentence = f"{function.name} is paused, so the {runs} as queued."
-            yield Diagnosis("cron_paused", sentence, [_timeline(environment, function)], [resume])
+            yield Diagnosis("cron_paused", sentence, [timeline_link(environment, function)], [resume])
 
 
 def _removals(environment: Environment, functions: Iterable[Function], since: datetime | None) -> Iterator[Diagnosis]:
@@ -153,14 +155,14 @@ def _removals(environment: Environment, functions: Iterable[Function], since: da
         )
         is_unmended = not crons and not was_asked_for
         is_news = now - _NEWS_FOR <= tick.due_at <= now
-        evidence = [_timeline(environment, function), syncs_link(app)]
+        evidence = [timeline_link(environment, function), syncs_link(app)]
         fixes = [sync_fix(app)] if is_unmended else []
         yield Diagnosis("cron_removed", sentence, evidence, fixes, is_unmended and is_news)
 
 
 def _latest_and_next(environment: Environment, function: Function) -> Iterator[Diagnosis]:
     """What is as it should be, but may look like a tick that did not come."""
-    evidence = [_timeline(environment, function)]
+    evidence = [timeline_link(environment, function)]
     ticks = list(Schedule.objects.filter(function=function).values_list("cron", "tick_at"))
     latest = function.ticks.filter(state__in=(Tick.State.FIRED, Tick.State.LATE)).order_by("-due_at").first()
     if latest and latest.fired_at and ticks:

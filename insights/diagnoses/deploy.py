@@ -45,7 +45,7 @@ def diagnose_apps(environment: Environment, app_ids: Collection[int] | None = No
 def diagnose_other_syncs(environment: Environment, explained: Collection[App]) -> Iterator[Diagnosis]:
     """Failing syncs of a URL that has no app yet, or of a source other than the engine."""
     for sync in Sync.objects.filter(environment=environment).failing():
-        if sync.app not in explained:
+        if not any(sync.app == app or sync.url == app.url for app in explained):
             evidence = [syncs_link(sync.app) if sync.app else Link.to("Apps", "apps", environment)]
             # The button would put a URL's password or query in the page.
             may_retry = not sync.app and sync.url and sync.url == public_url(sync.url)

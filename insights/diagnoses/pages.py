@@ -7,14 +7,16 @@ from django.views.decorators.http import require_GET, require_POST
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
+from engine.models import Probe
 from engine.routing.backfills import backfill
-from engine.syncing.watching import want_probe
+from engine.syncing.watching import served_apps, want_probe
 from insights.diagnoses.attention import diagnose_app, diagnose_function, needing_attention
+from insights.diagnoses.cron import timeline_link
 from runs.control import Refused
 from runs.lookups import get_function
 from runs.pages.acting import actor_of
 
-_SHOWN = 6
+_SHOWN = 7
 
 
 @requires_role(Role.VIEWER)
@@ -36,8 +38,9 @@ def of_function(request: ScopedRequest, function_id: int) -> HttpResponse:
 @requires_role(Role.VIEWER)
 @require_GET
 def of_app(request: ScopedRequest, app_id: int) -> HttpResponse:
-    found = diagnose_app(request.environment, get_object_or_404(request.environment.apps, id=app_id))
-    return render(request, "diagnoses/_list.html", {"diagnoses": found})
+    app = get_object_or_404(request.environment.apps, id=app_id)
+    probe = Probe.objects.filter(app=app, app__in=served_apps(), url=app.url).first()
+    return render(request, "diagnoses/_app.html", {"diagnoses": diagnose_app(request.environment, app), "probe": probe})
 
 
 @requires_role(Role.OPERATOR)
@@ -49,7 +52,7 @@ def backfill_ticks(request: ScopedRequest, function_id: int) -> HttpResponse:
         backfill(actor_of(request), function, since, until)
     except Refused as refusal:
         return render(request, "error.html", {"title": "Not backfilled", "message": refusal}, status=409)
-    return redirect("ticks", request.environment.name, function.id)
+    return redirect(timeline_link(request.environment, function, until).href)
 
 
 @requires_role(Role.OPERATOR)

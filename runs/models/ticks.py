@@ -11,7 +11,7 @@ from ui.paging import Page, keyset_page
 
 _WHY = {
     "late": "Stepwell was down or behind when it was due",
-    "missed": "Stepwell was down, and only the latest tick runs after that",
+    "missed": "Stepwell was down until after the next tick",
     "backfilled": "it was missed while Stepwell was down, and run later",
     "paused": "the function was paused, so its run was held",
     "removed": "a sync had removed the schedule, so it and the ticks after it do not run",

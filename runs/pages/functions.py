@@ -1,5 +1,6 @@
 """The tabs of a function's page that need no charts."""
 
+from django import forms
 from django.db.models import Prefetch
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -59,8 +60,11 @@ def invoke(request: ScopedRequest, function_id: int) -> HttpResponse:
 def tick_list(request: ScopedRequest, function_id: int) -> HttpResponse:
     function = get_function(request.environment, function_id)
     ticks = function.ticks.prefetch_related(Prefetch("event", with_runs(Event.objects.for_table())))
-    page = ticks.page(request.GET.get("cursor"), PAGE_SIZE)
-    context = {"function": function, "page": page, "coming": [] if "cursor" in request.GET else _coming_ticks(function)}
+    until, cursor = forms.DateTimeField(required=False).clean(request.GET.get("until")), request.GET.get("cursor")
+    page = (ticks.filter(due_at__lte=until) if until else ticks).page(cursor, PAGE_SIZE)
+    is_older = bool(until or cursor)
+    context = {"function": function, "page": page, "is_older": is_older}
+    context["coming"] = [] if is_older else _coming_ticks(function)
     return render(request, "functions/ticks.html", context)
 
 

@@ -51,4 +51,28 @@ def test_find_a_failed_payment_read_its_error_and_replay_it(page, check_looks, d
 
         for function in ("bill-subscription", "sign-up", "summarise-review"):
             wait_for(lambda f=function: server.get("runs", function=f, time="queued", since=started_at)["items"])
+
+        read_the_six_diagnoses(page, check_looks, server)
         assert "Traceback" not in server.output
+
+
+def read_the_six_diagnoses(page, check_looks, server):
+    page.goto(server.url)
+    attention = page.get_by_role("region", name="Needs attention")
+    for words in (
+        "announce-listing is paused, and a run waits",
+        "listing/approved came too early",
+        "Count stock missed 3 ticks",
+        "its concurrency limit of 2 is saturated and the step translate has slowed",
+        "so both functions of example-support fail when called",
+        "subscription/started was sent with the same payload twice",
+    ):
+        expect(attention).to_contain_text(words)
+    expect(attention.locator("[data-diagnosis]:not([data-diagnosis=alert])")).to_have_count(6)
+    assert len(server.get("alert-rules")["items"]) == 4
+    check_looks()
+
+    attention.get_by_role("button", name="Backfill 3 ticks").click()
+    expect(page.get_by_role("row", name="Backfilled")).to_have_count(3)
+    (last,) = server.get("runs", function="translate-listing", backlog="true", limit=1)["items"]
+    assert "the concurrency limit of 2 is full" in server.get(f"runs/{last['run_id']}")["why"]

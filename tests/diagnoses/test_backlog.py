@@ -67,7 +67,7 @@ def stage(engine):
 def test_a_backlog_behind_a_limit_says_when_it_will_drain(engine, stage, client):
     (found,) = stage([8360, 8180, 8000], done=200, concurrency={"limit": 1, "key": "event.name"})
     assert found.sentence == (
-        "work has a backlog of 8,000 because its concurrency limit of 1 for each event.name is saturated: "
+        "work has a backlog of about 8,000 because its concurrency limit of 1 for each event.name is saturated: "
         "steps arrive at 20 a minute and finish at 200, so at a net 180 a minute it will drain in about 44 minutes."
     )
     assert found in needing_attention(engine.environment)
@@ -79,8 +79,9 @@ def test_a_backlog_behind_a_limit_says_when_it_will_drain(engine, stage, client)
 def test_a_growing_backlog_names_the_step_that_has_added_the_most_time(stage, client):
     (found,) = stage([100, 200, 300, 310], done=20, resize_ms=3000, throttle={"limit": 1, "period": "1m"})
     assert found.sentence == (
-        "work has a backlog of 310 because its throttle of 1 in 1m is saturated and the step resize has slowed from "
-        "100ms to 3s: steps arrive at 120 a minute and finish at 20, so it grows by 100 a minute and will not drain."
+        "work has a backlog of about 310 because its throttle of 1 in 1m is saturated and the step resize has "
+        "slowed from 100ms to 3s: steps arrive at 120 a minute and finish at 20, so it grows by 100 a minute and will "
+        "not drain."
     )
     assert "data-row-link" in client.get(found.evidence[-1].href).text
 
@@ -89,7 +90,7 @@ def test_a_backlog_that_nothing_works_on_will_not_drain(stage):
     Heartbeat.objects.filter(role="engine").delete()
     (found,) = stage([900, 700, 500], done=0)
     assert found.sentence == (
-        "work has a backlog of 500 because no engine is running: steps arrive at 0 a minute and finish at 0, "
+        "work has a backlog of about 500 because no engine is running: steps arrive at 0 a minute and finish at 0, "
         "so it is not shrinking and will not drain."
     )
 

@@ -163,7 +163,7 @@ def test_a_schedule_that_was_given_up_on_purpose_needs_none(engine, yearly, chan
     if change == "reschedule":
         engine.register(function(triggers=[{"cron": "0 0 2 2 *"}]))
     else:
-        remove_app(App.objects.get())
+        remove_app(Actor(engine.environment, "Console"), App.objects.get())
     assert "cron_removed" in of_function(engine)
     assert needing_attention(engine.environment) == []
 

@@ -115,12 +115,12 @@ def test_a_failed_sync_is_told_once_and_gives_way_to_its_cause(engine, client):
 
 
 def test_a_long_list_is_folded_and_keeps_secrets_out(engine, client):
-    for number in range(8):
+    for number in range(9):
         record_sync(engine.environment, f"http://127.0.0.1:1/{number}?token=hunter2", "It did not answer.")
     page = client.get("/env/dev/attention/").text
-    assert (page.count("Cannot sync an app: It did not answer."), "Show 2 more" in page) == (6, True)
+    assert (page.count("Cannot sync an app: It did not answer."), "Show 2 more" in page) == (7, True)
     assert "hunter2" not in page
-    assert client.get("/env/dev/attention/?all").text.count("data-diagnosis") == 8
+    assert client.get("/env/dev/attention/?all").text.count("data-diagnosis") == 9
 
 
 def test_a_check_that_cannot_be_made_says_so_and_stops_no_other(engine, monkeypatch):
@@ -150,3 +150,15 @@ def test_a_healthy_environment_shows_nothing_and_costs_the_same_at_any_size(engi
     for app in ("x", "y"):
         engine.register(*(function(f"f{n}", app=app) for n in range(20)), app=app)
     assert queries() == few
+
+
+def test_runs_that_retry_on_an_app_that_the_probe_cannot_reach_are_not_told_again(engine):
+    call = engine.start(retries=5)
+    engine.rounds.play(
+        [engine.answered(call, {"name": "AppUnreachable", "message": "No."}, 500, retry_after="60")], 0, False
+    )
+    assert [one.kind for one in needing_attention(engine.environment)] == ["app_unreachable"]
+    with Upstream(lambda _: (502, b"")) as proxy:
+        App.objects.update(url=proxy.url)
+        probe_due_apps()
+    assert [one.kind for one in needing_attention(engine.environment)] == ["unreachable"]

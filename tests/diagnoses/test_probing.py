@@ -8,10 +8,11 @@ import inngest
 import pytest
 from django.db import connection, connections
 
+from access.audit import Actor
 from access.keys import forget_keyring, use_option_keys
 from engine.models import Probe
 from engine.syncing import probing
-from engine.syncing.actions import sync_now
+from engine.syncing.actions import sync_for, sync_now
 from engine.syncing.probing import probe_apps
 from engine.syncing.watching import probe_due_apps, want_probe
 from runs.models import App, Function, Sync
@@ -148,3 +149,13 @@ def test_a_healthy_app_is_asked_again_only_when_there_is_a_reason(engine):
         add_run(Function.objects.get(), "retrying")
         assert not is_asked_after(0)
         assert is_asked_after(21)
+
+
+def test_outside_dev_nothing_is_asked_unsigned(engine, settings):
+    settings.DEV_MODE = False
+    with Upstream(lambda _: (200, b"", SDK)) as app:
+        engine.register(function(), url=app.url)
+        assert cause() == "key_mismatch"
+        assert "no signing key" in sync_for(Actor(engine.environment, "Console"), f"{app.url}?token=hunter2").error
+    assert app.requests == []
+    assert engine.environment.audit_entries.get().summary == f"Sync {app.url}"

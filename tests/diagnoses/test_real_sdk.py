@@ -85,9 +85,9 @@ def test_a_step_that_slows_down_behind_a_limit_makes_a_backlog(server, app):
     try:
         wait_for(lambda: change(app, "convert", earlier_samples))
         assert re.fullmatch(
-            r"convert has a backlog of 100 because its concurrency limit of 1 is saturated and the step resize has "
-            r"slowed from \S+ms to \S+s: steps arrive at 3\d(\.\d)? a minute and finish at [\d.]+, so it grows by 30 a "
-            r"minute and will not drain\.",
+            r"convert has a backlog of about 100 because its concurrency limit of 1 is saturated and the step "
+            r"resize has slowed from \S+ms to \S+s: steps arrive at 3\d a minute and finish at [\d.]+, so it grows by "
+            r"30 a minute and will not drain\.",
             found(app, "convert", "backlog_growing")["sentence"],
         )
         assert attention(app) == ["backlog_growing"]

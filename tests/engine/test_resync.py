@@ -7,6 +7,7 @@ import pytest
 from django.db import connections
 from django.db.models import F
 
+from access.audit import Actor
 from access.keys import use_option_keys
 from db.thread import DatabaseThread
 from engine.http import open_session
@@ -48,7 +49,8 @@ def test_an_app_that_keeps_failing_is_asked_less_often(engine, failures, not_yet
 
 def test_a_removed_app_is_left_alone(engine):
     engine.register(function())
-    remove_app(App.objects.get())
+    remove_app(Actor(engine.environment, "Console"), App.objects.get())
+    assert engine.environment.audit_entries.get().summary == "Remove the app shop"
     assert not is_due_after(3600)
 
 
