@@ -58,6 +58,7 @@ def seed(runs: int, **target: Any) -> None:
 
 def fill_demo(environment: "Environment", shop_origin: str) -> None:
     """30 days at the first start, and at a later one the time since the last."""
+    from console.samples.example import forget_shop
     from console.samples.seeding import Seeding
     from console.samples.situations import stage_situations
 
@@ -65,6 +66,7 @@ def fill_demo(environment: "Environment", shop_origin: str) -> None:
     if runs := round(_DEMO_RUNS * seeding.narrow_to_gap()):
         _add(seeding, runs, compacts=False)  # that is half the work, and the worker is about to start
     stage_situations(environment, shop_origin)
+    forget_shop()
 
 
 def _add(seeding: "Seeding", runs: int, compacts: bool) -> None:

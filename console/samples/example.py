@@ -23,6 +23,12 @@ def shop_apps() -> dict[str, Any]:
     return apps
 
 
+def forget_shop() -> None:
+    """Its clients read their settings when imported, so a fork that serves it must import it afresh."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == "shop"]:
+        del sys.modules[name]
+
+
 @contextmanager
 def shop_on(request: Callable[..., Any]) -> Iterator[None]:
     """The shop with days of full length, and with its services answered by `request`."""
