@@ -1,6 +1,5 @@
 """What has just gone wrong in the shop's side apps when the demo starts."""
 
-import heapq
 import random
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -26,7 +25,6 @@ from ui.periods import MINUTE
 # The support app's last deploy moved it, and nobody synced it by its new URL.
 _OLD_PATH = "/helpdesk/api/inngest"
 _MOVED = {"/support/api/inngest": _OLD_PATH}
-_SLOTS = 2
 
 
 class _SideStage(Stage):
@@ -51,7 +49,7 @@ def stage_situations(environment: Environment, origin: str) -> None:
             _answer_tickets(stage, [now - random.uniform(0.5, 6) * HOUR for _ in range(12)])
             _import_listings(stage, now - 3 * HOUR, count=40, paragraphs=1)
         if not runs.filter(status=Status.QUEUED).exists():
-            _import_listings(stage, now - 7 * MINUTE, count=400, paragraphs=8)  # from a wordier supplier
+            _import_listings(stage, now - 7 * MINUTE, count=450, paragraphs=3)  # from a wordier supplier
     _record_move(environment, origin + _OLD_PATH, now)
     forgotten = Function.objects.of(environment).get(app__name="example-listings", key="announce-listing")
     pause_function(Actor(environment, "Demo", "Until the new mail template is ready."), forgotten)
@@ -79,12 +77,12 @@ def _answer_tickets(stage: Stage, moments: Sequence[datetime]) -> None:
 
 
 def _import_listings(stage: _SideStage, moment: datetime, count: int, paragraphs: int) -> None:
-    free_at = [moment] * _SLOTS
+    free_at = moment
     for number in range(count):
         sent_at = moment + timedelta(milliseconds=number)
-        stage.waited = max(free_at[0] - sent_at, timedelta(0))
+        stage.waited = max(free_at - sent_at, timedelta(0))
         stage.send("listing/imported", shop_module("catalogue").new_listing(paragraphs), sent_at)
         run = stage.chunk.runs[-1]
-        # One that is still open keeps its slot past the present.
-        heapq.heapreplace(free_at, free_at[0] + (timedelta(milliseconds=run.active_ms) if run.active_ms else HOUR))
+        # One that is still open keeps the only slot past the present.
+        free_at += timedelta(milliseconds=run.active_ms) if run.active_ms else HOUR
     stage.waited = timedelta(0)

@@ -13,7 +13,7 @@ client = inngest.Inngest(app_id="example-listings")
     fn_id="translate-listing",
     name="Translate listing",
     trigger=inngest.TriggerEvent(event="listing/imported"),
-    concurrency=[inngest.Concurrency(limit=2)],  # all that the model's plan allows
+    concurrency=[inngest.Concurrency(limit=1)],  # all that the model's plan allows
 )
 async def translate_listing(ctx: inngest.Context) -> object:
     async def translate() -> object:

@@ -63,7 +63,7 @@ def read_the_six_diagnoses(page, check_looks, server):
         "announce-listing is paused, and a run waits",
         "listing/approved came too early",
         "Count stock missed 3 ticks",
-        "its concurrency limit of 2 is saturated and the step translate has slowed",
+        "its concurrency limit of 1 is saturated and the step translate has slowed",
         "so both functions of example-support fail when called",
         "subscription/started was sent with the same payload twice",
     ):
@@ -75,4 +75,4 @@ def read_the_six_diagnoses(page, check_looks, server):
     attention.get_by_role("button", name="Backfill 3 ticks").click()
     expect(page.get_by_role("row", name="Backfilled")).to_have_count(3)
     (last,) = server.get("runs", function="translate-listing", backlog="true", limit=1)["items"]
-    assert "the concurrency limit of 2 is full" in server.get(f"runs/{last['run_id']}")["why"]
+    assert "the concurrency limit of 1 is full" in server.get(f"runs/{last['run_id']}")["why"]
