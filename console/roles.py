@@ -12,6 +12,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from importlib import import_module
 
 from setproctitle import setproctitle
 
@@ -94,6 +95,13 @@ def shop(role: Role, pulse: Pulse) -> None:
     sys.path.insert(0, str(EXAMPLES))
     sys.argv = ["shop", "--fd", str(role.listener.detach())]
     runpy.run_module("shop", run_name="__main__")
+
+
+def import_shared() -> None:
+    """What several roles need and Django does not load, so that they can inherit it."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start one for each core, and never use them
+    for module in ("aiohttp", "numpy", "uvloop"):
+        import_module(module)
 
 
 def run_role(role: Role, shared: Pulses, foreign_sockets: list[socket.socket]) -> None:

@@ -1,5 +1,6 @@
 """The life of a server command: a database, listeners, Django, and then its roles until a signal stops them."""
 
+import gc
 import logging
 import multiprocessing
 import signal
@@ -22,7 +23,7 @@ from console.cli.signals import STOP_SIGNALS
 from console.cli.welcome import welcome
 from console.postgres import PostgresError
 from console.probes import answer_probes
-from console.roles import Role
+from console.roles import Role, import_shared
 from console.supervisor import TICK_SECONDS, Supervisor
 
 if TYPE_CHECKING:
@@ -113,6 +114,9 @@ class Server:
     def run(self, advice: list[str], *more_roles: Role) -> None:
         roles = [Role(name, self._web if name == "web" else None) for name in self._chosen.roles]
         _disconnect()
+        gc.collect()  # what migrations leave behind, which every role would otherwise inherit
+        if len(roles) > 1:
+            import_shared()
         supervisor = Supervisor([*roles, *more_roles], self._sockets, self._chosen.stop_timeout)
         self._stack.callback(supervisor.stop, self._outlast_callers)
         report_at = time.monotonic() + _SECONDS_BETWEEN_REPORTS
