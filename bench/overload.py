@@ -56,7 +56,7 @@ async def flood(url: str, connections: int, body: bytes | None, seconds: float, 
                 answers[type(error).__name__] += 1
             await asyncio.sleep(1)
 
-    connector, peak, threads = aiohttp.TCPConnector(limit=0), 0, 0
+    connector, idle, peak, threads = aiohttp.TCPConnector(limit=0), web.memory_info().rss, 0, 0
     async with aiohttp.ClientSession(connector=connector, headers={"Content-Type": "application/json"}) as http:
         senders = [asyncio.create_task(send_for_ever(http)) for _ in range(connections)]
         deadline = time.monotonic() + seconds
@@ -65,23 +65,22 @@ async def flood(url: str, connections: int, body: bytes | None, seconds: float, 
             peak, threads = max(peak, web.memory_info().rss), max(threads, web.num_threads())
         for sender in senders:
             sender.cancel()
-    return f"{peak / 2**20:8.0f}{threads:9}  {dict(answers)}"
+    return f"{idle / 2**20:8.0f}{peak / 2**20:8.0f}{threads:9}  {dict(answers)}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=15, help="for each flood")
-    seconds = parser.parse_args().seconds
+    parser.add_argument("--only", default="", help="a word of its label")
+    arguments = parser.parse_args()
     psutil.Process().rlimit(psutil.RLIMIT_NOFILE, (8_192, psutil.Process().rlimit(psutil.RLIMIT_NOFILE)[1]))
-    with scratch_directory() as directory, Server("dev", "--data-dir", directory) as server:
-        web = server.role("web")
-        print(f"{'Flood':26}{'Senders':>8}{'Peak MB':>8}{'Threads':>9}  Answers\n{'None':34}{web.memory_info().rss / 2**20:8.0f}")
-        for label, connections, path, body in FLOODS:
-            with psycopg.connect(postgres.database_url(directory)) as stall:
+    print(f"{'Flood':26}{'Senders':>8}{'Idle MB':>8}{'Peak MB':>8}{'Threads':>9}  Answers")
+    with scratch_directory() as directory:
+        for label, connections, path, body in (one for one in FLOODS if arguments.only.lower() in one[0].lower()):
+            with Server("dev", "--data-dir", directory) as server, psycopg.connect(postgres.database_url(directory)) as stall:
                 stall.execute("LOCK events_event, runs_run, runs_attempt")
-                result = uvloop.run(flood(server.url + path, connections, body, seconds, web))
+                result = uvloop.run(flood(server.url + path, connections, body, arguments.seconds, server.role("web")))
             print(f"{label:26}{connections:8}{result}", flush=True)
-            time.sleep(2)
 
 
 if __name__ == "__main__":

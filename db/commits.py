@@ -14,7 +14,7 @@ Request = TypeVar("Request")
 _ROWS_PER_COMMIT = 2_000
 _BYTES_PER_COMMIT = 16 * 2**20
 # A row in memory is about a kilobyte however few bytes it came in, so bounding bodies is not enough.
-_ROWS_WAITING = 50_000
+_ROWS_WAITING = 20_000
 
 
 class GroupCommit(Generic[Request]):
@@ -26,10 +26,13 @@ class GroupCommit(Generic[Request]):
         self._writer: asyncio.Task[None] | None = None
         self._watch: asyncio.TimerHandle | None = None
 
-    async def commit(self, request: Request, rows: int, size: int) -> None:
-        """Returns once the request is committed. Raises `Overloaded` only for one that has not been tried."""
+    def refuse_if_full(self) -> None:
         if self._rows_waiting > _ROWS_WAITING:
             raise Overloaded
+
+    async def commit(self, request: Request, rows: int, size: int) -> None:
+        """Returns once the request is committed. Raises `Overloaded` only for one that has not been tried."""
+        self.refuse_if_full()
         self._rows_waiting += rows
         result = asyncio.get_running_loop().create_future()
         self._waiting.append((request, rows, size, result, time.monotonic() + PATIENCE_SECONDS))
@@ -38,7 +41,10 @@ class GroupCommit(Generic[Request]):
         if self._watch is None:
             self._watch = asyncio.get_running_loop().call_later(1, self._refuse_overdue)
         if error := await asyncio.shield(result):
-            raise error
+            try:
+                raise error
+            finally:
+                del error, result  # or its traceback would hold the request in a cycle, until a collection
 
     def _refuse_overdue(self) -> None:
         while self._waiting and self._waiting[0][-1] < time.monotonic():

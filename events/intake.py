@@ -35,17 +35,22 @@ class Intake(Endpoint):
         path = scope["path"]
         if path.startswith(WEBHOOK_PREFIX):
             webhook = await self._webhook(path.removeprefix(WEBHOOK_PREFIX).removesuffix("/"))
-            body = await read_body(receive, MAX_REQUEST_BYTES, REQUEST_TOO_LARGE)
+            body = await self._read(receive)
             events = [parse_delivery(body, webhook)]
         else:
             environment_id = await self._environment_id(path.removeprefix(EVENT_PREFIX))
-            body = await read_body(receive, MAX_REQUEST_BYTES, REQUEST_TOO_LARGE)
+            body = await self._read(receive)
             seed = header(scope, b"x-inngest-event-id-seed")
             events = parse_events(body, environment_id, Event.Origin.EVENT_API.value, seed)
         if events:
             await self._commits.commit(events, len(events), len(body))
         # The SDKs read the status from the body.
         return {"ids": [event.id for event in events], "status": 200}
+
+    async def _read(self, receive: Receive) -> bytes:
+        body = await read_body(receive, MAX_REQUEST_BYTES, REQUEST_TOO_LARGE)
+        self._commits.refuse_if_full()  # before parsing, which is most of a request's cost
+        return body
 
     async def _environment_id(self, event_key: str) -> int:
         grant = (await self._keyring()).grant(Key.Kind.EVENT, event_key)
