@@ -1,9 +1,9 @@
 # Debian and not Alpine: several dependencies have wheels only for glibc.
-FROM python:3.12-slim AS build
+FROM python:3.11-slim AS build
 COPY . /source
 RUN python -m venv /opt/stepwell && /opt/stepwell/bin/pip install --no-cache-dir /source
 
-FROM python:3.12-slim
+FROM python:3.11-slim
 RUN useradd --uid 10001 --create-home stepwell && install --directory --owner stepwell --mode 700 /data
 COPY --from=build /opt/stepwell /opt/stepwell
 ENV PATH=/opt/stepwell/bin:$PATH \

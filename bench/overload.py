@@ -77,7 +77,10 @@ def main() -> None:
     print(f"{'Flood':26}{'Senders':>8}{'Idle MB':>8}{'Peak MB':>8}{'Threads':>9}  Answers")
     with scratch_directory() as directory:
         for label, connections, path, body in (one for one in FLOODS if arguments.only.lower() in one[0].lower()):
-            with Server("dev", "--data-dir", directory) as server, psycopg.connect(postgres.database_url(directory)) as stall:
+            with (
+                Server("dev", "--data-dir", directory) as server,
+                psycopg.connect(postgres.database_url(directory)) as stall,
+            ):
                 stall.execute("LOCK events_event, runs_run, runs_attempt")
                 result = uvloop.run(flood(server.url + path, connections, body, arguments.seconds, server.role("web")))
             print(f"{label:26}{connections:8}{result}", flush=True)

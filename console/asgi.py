@@ -18,6 +18,7 @@ from sources.traces import endpoint as traces  # noqa: E402
 
 _intake, _hub = intake.Intake(), hub.Hub()
 _connect, _pages = sockets.Connect(_hub), overload.Bounded(_django)
+web_probes = readiness.Probes()
 _BY_PREFIX: list[tuple[str | tuple[str, ...], local.Application]] = [
     (intake.PREFIX, _intake),
     (checkpoints.PREFIX, checkpoints.CheckpointEndpoint()),
@@ -26,7 +27,7 @@ _BY_PATH: dict[str, local.Application] = {
     "/v1/realtime/publish": publishing.Publish(_hub),
     "/v1/realtime/token": tokens.IssueToken(),
     sockets.PATH: _connect,
-    **dict.fromkeys([probes.LIVE_PATH, probes.READY_PATH], readiness.Probes()),
+    **dict.fromkeys([probes.LIVE_PATH, probes.READY_PATH], web_probes),
     **dict.fromkeys([traces.PATH, traces.STEP_PATH], traces.TraceEndpoint()),
 }
 

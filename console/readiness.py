@@ -11,7 +11,7 @@ from db.errors import TRANSIENT_ERRORS
 from db.thread import DatabaseThread
 from events.endpoint import Receive, Scope, Send, send_json
 
-_SECONDS_TO_ANSWER = 2
+_SECONDS_TO_ANSWER, _SECONDS_BETWEEN_CHECKS = 2, 5
 
 
 class Probes:
@@ -25,21 +25,28 @@ class Probes:
         if scope["path"] == LIVE_PATH:
             await send_json(send, 200, {"live": True})
         else:
-            waiting_for = [] if await self._has_database() else ["database"]
+            waiting_for = [] if await self.has_database() else ["database"]
             await send_json(send, *readiness(waiting_for, pulses.local.is_stopping))
 
-    async def _has_database(self) -> bool:
+    async def has_database(self) -> bool:
         if self._check is None or self._check.done():  # one at a time, however many ask
-            self._check = asyncio.create_task(self._database.run(_database_answers))
+            self._check = asyncio.create_task(self._ask())
         done, _ = await asyncio.wait([self._check], timeout=_SECONDS_TO_ANSWER)
         return any(check.result() for check in done)
 
-
-def _database_answers() -> bool:
-    try:
-        with suppress(*TRANSIENT_ERRORS), connection.cursor() as cursor:
-            cursor.execute("SELECT NOT pg_is_in_recovery()")
-            return bool(cursor.fetchone()[0])
+    async def _ask(self) -> bool:
+        with suppress(*TRANSIENT_ERRORS):
+            return await self._database.run(_can_write)
         return False
-    finally:
-        connection.close()
+
+    async def stay_connected(self) -> None:
+        """With a connection of its own, so that busy pages do not make it unready and `doctor` sees an idle process."""
+        while True:
+            await self.has_database()
+            await asyncio.sleep(_SECONDS_BETWEEN_CHECKS)
+
+
+def _can_write() -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT NOT pg_is_in_recovery()")
+        return bool(cursor.fetchone()[0])

@@ -1,5 +1,6 @@
 """What each supervised process does."""
 
+import asyncio
 import gc
 import logging
 import os
@@ -34,9 +35,10 @@ class Role:
 
 def web(role: Role, pulse: Pulse) -> None:
     import uvicorn
+    import uvloop
     from django.urls import get_resolver
 
-    from console.asgi import application
+    from console.asgi import application, web_probes
 
     async def beat() -> None:
         pulse.beats += 1
@@ -46,7 +48,6 @@ def web(role: Role, pulse: Pulse) -> None:
     gc.freeze()
     config = uvicorn.Config(
         application,
-        loop="uvloop",
         http="httptools",
         ws="websockets-sansio",
         ws_ping_interval=15,
@@ -62,8 +63,14 @@ def web(role: Role, pulse: Pulse) -> None:
         callback_notify=beat,
         timeout_notify=0,
     )
+
+    async def serve(listener: socket.socket) -> None:
+        connected = asyncio.create_task(web_probes.stay_connected())
+        await uvicorn.Server(config).serve([listener])
+        connected.cancel()
+
     assert role.listener
-    uvicorn.Server(config).run([role.listener])
+    uvloop.run(serve(role.listener))
 
 
 def engine(_role: Role, pulse: Pulse) -> None:

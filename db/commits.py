@@ -40,7 +40,7 @@ class GroupCommit(Generic[Request]):
             self._writer = asyncio.create_task(self._write())
         if self._watch is None:
             self._watch = asyncio.get_running_loop().call_later(1, self._refuse_overdue)
-        if error := await asyncio.shield(result):
+        if error := await result:
             try:
                 raise error
             finally:
@@ -50,7 +50,7 @@ class GroupCommit(Generic[Request]):
         while self._waiting and self._waiting[0][-1] < time.monotonic():
             _, rows, _, result, _ = self._waiting.popleft()
             self._rows_waiting -= rows
-            result.set_result(Overloaded())
+            _tell(result, Overloaded())
         self._watch = asyncio.get_running_loop().call_later(1, self._refuse_overdue) if self._waiting else None
 
     async def _write(self) -> None:
@@ -68,4 +68,9 @@ class GroupCommit(Generic[Request]):
             except Exception as error:
                 errors = [error] * len(requests)
             for result, outcome in zip(results, errors, strict=True):
-                result.set_result(outcome)
+                _tell(result, outcome)
+
+
+def _tell(result: asyncio.Future[Exception | None], outcome: Exception | None) -> None:
+    if not result.cancelled():  # a request whose sender has gone is stored all the same
+        result.set_result(outcome)

@@ -59,6 +59,8 @@ def test_separate_roles_share_a_database_and_a_stop_lets_calls_finish(migrated_d
         common = ("start", "--data-dir", migrated_dir / "own", "--database-url", outside.url)
         health_port, release = free_port(), threading.Event()
         with Server(*common, "--role", "web", *KEYS, **SECRET) as web, SdkApp(web) as app:
+            named = "SELECT FROM pg_stat_activity WHERE application_name LIKE 'stepwell web %'"
+            wait_for(lambda: rows(outside.url, named))  # before any request, or `doctor` would miss an idle one
             # A balancer keeps a web process that can store events, whatever else is missing.
             assert web.http.get("/health/ready").status_code == 200
             whole = web.http.get("/health")
