@@ -1,7 +1,8 @@
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, InternalError, OperationalError
 
-# The database is away or chose this transaction as a deadlock's victim: the same work can succeed later.
-TRANSIENT_ERRORS = (OperationalError, InterfaceError)
+# The database is away or full, or chose this transaction as a deadlock's victim: the same work can succeed later.
+# The driver counts a database that has turned read-only, and a transaction ended for idling, as internal errors.
+TRANSIENT_ERRORS = (OperationalError, InterfaceError, InternalError)
 # How long a request waits for its turn at the database before it is refused.
 PATIENCE_SECONDS = 10
 

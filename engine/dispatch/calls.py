@@ -13,6 +13,7 @@ from yarl import URL
 
 from engine.catalog import EngineFunction
 from engine.dispatch.gateways import fetch
+from engine.dispatch.leases import Lease, LeasedBody
 from engine.dispatch.settlement import Answer
 from engine.dispatch.state import RunState
 from engine.http import ReplyTooLarge, describe, read_body
@@ -25,6 +26,8 @@ from engine.protocol.signing import signature_headers
 from events import payloads
 
 _STEP_HASH = re.compile("[0-9a-f]{40}")
+# The reply to a call that was never sent. It counts for nothing: if the lease holds after all, the call is made anew.
+WITHHELD = Failure(Error.of("CallWithheld", "The call's lease may have expired."))
 
 
 class Clock(NamedTuple):
@@ -44,6 +47,7 @@ class Call(msgspec.Struct):
     generation: int
     steps_sent: int
     clock: Clock
+    lease: Lease
     url: URL | None = None  # None for a gateway step, whose `body` is its sealed request
     body: bytes = b""
     signing_key: str | None = None
@@ -60,9 +64,9 @@ class Clients(NamedTuple):
     gateways: aiohttp.ClientSession
 
 
-def prepare_call(run: RunState, job: Job, signing_key: str | None, clock: Clock) -> Call:
+def prepare_call(run: RunState, job: Job, signing_key: str | None, clock: Clock, lease: Lease) -> Call:
     function, is_alone = run.function, len(run.jobs) == 1
-    call = Call(run.id, job.step_key, function, job.generation, len(run.saved), clock)
+    call = Call(run.id, job.step_key, function, job.generation, len(run.saved), clock, lease)
     if job.action == "fetch":
         call.body = (job.content or "").encode()
         return call
@@ -116,9 +120,13 @@ def _body(run: RunState, job: Job, is_alone: bool, use_api: bool) -> bytes:
 
 async def make_call(clients: Clients, call: Call) -> Answer:
     sent_at = call.clock.now()
+    if not call.lease.lets_send():
+        return call.answer(WITHHELD, sent_at)
     if call.url is None:
-        return call.answer(await fetch(clients.gateways, call.step_key, call.body.decode()), sent_at)
-    return call.answer(await _post(clients.apps, call.url, call), sent_at)
+        reply = await fetch(clients.gateways, call.step_key, call.body.decode(), call.lease)
+    else:
+        reply = await _post(clients.apps, call.url, call)
+    return call.answer(WITHHELD if call.lease.has_withheld else reply, sent_at)
 
 
 def _traceparent(call: Call) -> str:
@@ -139,8 +147,9 @@ async def _post(http: aiohttp.ClientSession, url: URL, call: Call) -> Reply:
         return Failure(Error.of("CannotSign", f"This run's data has no canonical form to sign: {error}."), False)
     if call.function.dialect.reads_spans:
         headers["traceparent"] = _traceparent(call)
+    body = LeasedBody(call.body, "application/json", call.lease)
     try:
-        async with http.post(url, data=call.body, headers=headers, allow_redirects=False) as response:
+        async with http.post(url, data=body, headers=headers, allow_redirects=False) as response:
             return read_reply(response.status, response.headers, await read_body(response))
     except ReplyTooLarge as error:
         return Failure(Error.of("ReplyTooLarge", str(error)))

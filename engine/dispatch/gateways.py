@@ -7,6 +7,7 @@ from msgspec import Raw
 
 from access.secrets import decrypt, encrypt
 from engine.addresses import AddressRefused, AddressRule
+from engine.dispatch.leases import Lease, LeasedBody
 from engine.http import ReplyTooLarge, read_body, session_on
 from engine.limits import MAX_REPLY_BYTES
 from engine.protocol.errors import Error
@@ -31,16 +32,17 @@ def open_gateway_session(rule: AddressRule) -> aiohttp.ClientSession:
     return session_on(connector, {})
 
 
-async def fetch(http: aiohttp.ClientSession, step_key: str, sealed: str) -> Reply:
+async def fetch(http: aiohttp.ClientSession, step_key: str, sealed: str, lease: Lease) -> Reply:
     try:
         request = msgspec.json.decode(decrypt(sealed), type=Request)
     except InvalidToken:
         return Failure(Error.of("GatewayError", "This step's request was stored under another STEPWELL_SECRET_KEY."))
     address, retriable, retry_after = public_url(request.url), True, None
     try:
+        data = None if request.body is None else LeasedBody(request.body.encode(), "text/plain; charset=utf-8", lease)
         # A redirect would take a provider's key along to wherever it points.
         async with http.request(
-            request.method, request.url, data=request.body, headers=request.headers, allow_redirects=not request.is_ai
+            request.method, request.url, data=data, headers=request.headers, allow_redirects=not request.is_ai
         ) as response:
             body = await read_body(response)
         if not request.is_ai or response.status < 300:

@@ -3,7 +3,8 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -15,8 +16,9 @@ from db.errors import TRANSIENT_ERRORS
 from db.statements import as_json
 from engine.catalog import Catalog, CatalogCache
 from engine.dispatch import decisions
-from engine.dispatch.calls import Call, Clock, prepare_call
+from engine.dispatch.calls import WITHHELD, Call, Clock, prepare_call
 from engine.dispatch.holding import Holding
+from engine.dispatch.leases import LEASE, Lease
 from engine.dispatch.queues import Head, Queues
 from engine.dispatch.retries import RetryPolicy
 from engine.dispatch.settlement import Answer, Settlement
@@ -32,9 +34,10 @@ from engine.protocol.replies import Failure
 from engine.sql import sql
 from events.store import load_events
 
-LEASE = timedelta(seconds=15)
 _TIMERS_PER_ROUND = 1_000
 _SECONDS_WHEN_LOCKED = 0.005  # a job that is due but locked is looked at again shortly, not in a spin
+# While the database was away no engine could renew a lease. Those that are alive get this long to come back too.
+_SECONDS_OF_GRACE = 8
 
 Answered = tuple[Call, Answer]
 InHand = list[tuple[RunState, Job]]
@@ -54,13 +57,15 @@ class Rounds:
         self._catalogs, self._queues, self._shares = CatalogCache(), Queues(), Shares()
         self._holding = Holding(self._queues)
         self._gates_wake_at: datetime | None = None
+        self._grace_until = -math.inf
         self.is_stopping = False  # it then saves answers, and leaves every next call to another engine
 
     def play(self, answered: Sequence[Answered], capacity: int, sweep: bool, announced: Sequence[Head] = ()) -> Round:
         """`capacity` is how many jobs to claim. A sweep also looks for unannounced jobs and expired leases."""
         self._queues.note(announced)
         try:
-            played = self._play(answered, capacity, sweep)
+            with self._noting_outages():
+                played = self._play(answered, capacity, sweep)
         except Exception as error:
             for call, _ in answered:
                 call.state = None  # it holds changes that were rolled back
@@ -73,7 +78,18 @@ class Rounds:
 
     def extend_leases(self, calls: Sequence[Call], by: timedelta = LEASE) -> None:
         if calls:
-            sql.run("extend_leases", generations=[call.generation for call in calls], lease=by)
+            held_until, leases = time.time() + by.total_seconds(), {call.generation: call.lease for call in calls}
+            with self._noting_outages():
+                for (generation,) in sql.run("extend_leases", generations=list(leases), lease=by):
+                    leases[generation].held_until = held_until
+
+    @contextmanager
+    def _noting_outages(self) -> Iterator[None]:
+        try:
+            yield
+        except TRANSIENT_ERRORS:
+            self._grace_until = time.monotonic() + _SECONDS_OF_GRACE
+            raise
 
     def _save_alone(self, call: Call, answer: Answer) -> list[Call]:
         """After a batch has failed on its data: only the answer to blame is lost, and its run says so."""
@@ -89,11 +105,14 @@ class Rounds:
         return []  # its lease will expire
 
     def _play(self, answered: Sequence[Answered], capacity: int, sweep: bool, by_the_clock: bool = True) -> Round:
+        held_until = {call.generation: call.lease.held_until for call, _ in answered}
+        claimed_until = time.time() + LEASE.total_seconds()
         with transaction.atomic():
             clock, catalog, answered = self._lock(answered)
             lost = []
             if sweep:
                 self._queues.rediscover(catalog.functions)
+            if sweep and time.monotonic() >= self._grace_until:
                 lost = sql.run("take_expired_jobs", answered=[call.generation for call, _ in answered], lease=LEASE)
             resumed = self._holding.resumed(catalog) if by_the_clock else []
             has_released = self._holding.release(resumed, catalog, clock.database_time)
@@ -114,8 +133,10 @@ class Rounds:
             to_call = self._decide(runs, answered, claimed, lost, catalog, now)
             saved = save_runs(runs.values())
             self._queues.note(Head(job.function_id, job.state, job.rank) for job in saved.jobs)
-            keys = keyring()
-            calls = [prepare_call(run, job, keys.signing_key(run.environment_id), clock) for run, job in to_call]
+            keys, calls = keyring(), []
+            for run, job in to_call:
+                lease = Lease(held_until.get(job.generation, claimed_until))
+                calls.append(prepare_call(run, job, keys.signing_key(run.environment_id), clock, lease))
 
             timers = self._queues.due(now)[:_TIMERS_PER_ROUND] if by_the_clock else []
             wake_gates = sweep or (by_the_clock and self._gates_wake_at is not None and self._gates_wake_at <= now)
@@ -172,7 +193,7 @@ class Rounds:
         settled = in_hand([(call.run_id, call.step_key) for call, _ in answered])
         expired, due = in_hand(lost), in_hand(claimed)
         for (run, job), (_, answer) in zip(settled, answered, strict=True):
-            if not run.is_over:
+            if not run.is_over and answer.reply is not WITHHELD:
                 Settlement(run, job, answer, now, self._policy, catalog).apply()
         for run, job in expired:
             _decide_alone(decisions.lose_call, run, job, now)

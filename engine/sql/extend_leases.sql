@@ -6,3 +6,4 @@ WHERE ctid = ANY(ARRAY(
     WHERE state = 'leased' AND generation = ANY(%(generations)s::bigint[])
     FOR NO KEY UPDATE SKIP LOCKED
 ))
+RETURNING generation

@@ -1,6 +1,7 @@
 """No test here connects to anything but its own server on loopback."""
 
 import asyncio
+import math
 import socket
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 
 from engine.addresses import AddressRefused, AddressRule
 from engine.dispatch.gateways import fetch, open_gateway_session, seal
+from engine.dispatch.leases import Lease
 from engine.protocol.gateways import Request
 from tests.support.server import environment_without_settings
 from tests.support.upstream import Upstream
@@ -63,7 +65,7 @@ for address in ("127.0.0.1", "10.1.2.3", "fd00::1", "169.254.1.1"):
 def step_of(url, allowed=(), is_ai=False, **headers):
     async def ask():
         async with open_gateway_session(AddressRule([ip_network(block) for block in allowed])) as http:
-            return await fetch(http, "s", seal(Request(is_ai, "GET", url, headers, None)))
+            return await fetch(http, "s", seal(Request(is_ai, "GET", url, headers, None)), Lease(math.inf))
 
     reply = asyncio.run(ask())
     return reply.retriable, bytes(reply.items[0].error if reply.items[0].op == "StepError" else reply.items[0].data)
