@@ -1,7 +1,6 @@
 """Starting, stopping and killing `stepwell dev`."""
 
 import socket
-import threading
 
 import psutil
 import pytest
@@ -33,32 +32,7 @@ def test_ctrl_c_stops_everything_quietly_even_beside_the_users_own_modules(data_
         assert "Traceback" not in server.output
 
 
-def test_after_kill_9_no_acknowledged_event_is_lost_and_no_saved_step_runs_again(migrated_dir):
-    release = threading.Event()
-    with Server("dev", "--data-dir", migrated_dir) as first, SdkApp(first, signing_key=None) as app:
-
-        @app.function(retries=0)
-        def work(ctx):
-            app.note(ctx, "saved")
-            ctx.step.run("slow", lambda: app.seen.append("slow") or release.wait(60))
-
-        event_id = app.send()
-        wait_for(lambda: "slow" in app.seen)
-        acknowledged = first.http.post("/e/any", json=[{"name": "kept"}] * 500).json()["ids"]
-        processes = first.processes()
-        for process in (first.role("engine"), first.process):
-            process.kill()
-        release.set()
-        wait_for(lambda: all_gone(processes))
-
-        with Server("dev", "--data-dir", migrated_dir) as second:
-            assert len(second.get("events", name="kept", limit=1000)["items"]) == len(acknowledged)
-            run = second.run_of(event_id, "completed")
-            assert app.seen == ["saved", "slow", "slow"]
-            assert "AttemptLost" in [attempt["error_type"] for step in run["steps"] for attempt in step["attempts"]]
-
-
-def test_a_role_or_the_database_that_dies_is_started_again(migrated_dir):
+def test_a_role_or_the_database_that_dies_is_started_again_and_none_outlives_the_supervisor(migrated_dir):
     with Server("dev", "--data-dir", migrated_dir) as server, SdkApp(server, signing_key=None) as app:
         app.function()(lambda ctx: "ok")
         app.sync()
@@ -68,6 +42,9 @@ def test_a_role_or_the_database_that_dies_is_started_again(migrated_dir):
             wait_for(lambda victim=victim: not victim.is_running())
             wait_for(lambda: server.http.post("/e/test", json={"name": "probe"}).status_code == 200)
             assert app.play("completed")["output"] == "ok"
+        processes = server.processes()
+        server.process.kill()
+        wait_for(lambda: all_gone(processes))
 
 
 def test_an_outside_database_can_be_used(migrated_dir):

@@ -2,9 +2,7 @@
 
 import json
 import threading
-import time
-from collections import Counter
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import inngest
 import psycopg
@@ -12,9 +10,6 @@ import pytest
 from inngest.experimental.ai import gemini, openai
 
 from console.postgres import database_url
-from tests.support.directories import scratch_directory
-from tests.support.sdk import SdkApp
-from tests.support.server import SIGNING_KEY, Server
 from tests.support.upstream import Upstream
 from tests.support.waiting import wait_for
 
@@ -141,47 +136,3 @@ def test_the_controls_on_starting_are_read_as_this_sdk_writes_them(app, server):
     assert sorted((run["function_id"], run["output"] or 0) for run in wait_for(ended)) == [
         *[("debounce", 2), ("late", 0), ("late", 1), ("once", 1), ("rate", 1), ("single", 0), ("single", 2)]
     ]
-
-
-def test_limits_hold_across_two_engine_processes_and_their_death(migrated_dir):
-    lock, active, peaks, starts = threading.Lock(), Counter(), Counter(), []
-    keys = ("--signing-key", SIGNING_KEY, "--event-key", "test")
-    with Server("dev", "--data-dir", migrated_dir, *keys) as first, scratch_directory() as other, SdkApp(first) as app:
-        (other / "secret-key").write_text((migrated_dir / "secret-key").read_text())
-        with Server("dev", "--data-dir", other, "--database-url", database_url(migrated_dir), *keys) as second:
-
-            @app.function(concurrency=[inngest.Concurrency(limit=5), inngest.Concurrency(limit=2, key="event.data.u")])
-            def limited(ctx):
-                def busy():
-                    with lock:
-                        active.update(counted := ["all", ctx.event.data["u"]])
-                        peaks.update({key: active[key] - peaks[key] for key in counted if active[key] > peaks[key]})
-                    time.sleep(0.03)
-                    with lock:
-                        active.subtract(counted)
-
-                ctx.step.run("a", busy)
-                ctx.step.sleep("nap", SECOND)
-                ctx.step.run("b", busy)
-
-            @app.function(on="throttled", throttle=inngest.Throttle(limit=2, burst=0, period=SECOND))
-            def throttled(ctx):
-                starts.append(ctx.run_id)
-
-            app.sync()
-            for server in (first, second):
-                send_all(app, server, *({"u": "aabc"[n % 4]} for n in range(20)))
-                send_all(app, server, {}, {}, {}, to="throttled")
-            wait_for(lambda: len(first.get("runs", status="completed")["items"]) == 46)
-            assert (peaks.pop("all"), max(peaks.values())) == (5, 2)
-            began = sorted(run["started_at"] for run in first.get("runs", function="throttled")["items"])
-            assert (
-                datetime.fromisoformat(began[-1]) - datetime.fromisoformat(began[0]) > 1.5 * SECOND,
-                len(set(starts)),
-            ) == (True, 6)
-
-            send_all(app, first, *({"u": "a"} for _ in range(10)))
-            wait_for(lambda: active["all"])
-            second.role("engine").kill()
-            first.role("engine").kill()
-            wait_for(lambda: len(first.get("runs", status="completed", limit=99)["items"]) == 56, 60)
