@@ -30,7 +30,8 @@ def register(server, site):
 )
 def test_a_bad_answer_is_in_the_trace_and_the_next_attempt_goes_on(server, answer, cause):
     answers = iter([answer, (200, "fine", SDK)])
-    with Upstream(lambda request: next(answers) if request.method == "POST" else (404, b"")) as site:
+    # Syncs and probes come too, at the app's own URL.
+    with Upstream(lambda request: next(answers) if b'"ctx"' in request.body else (404, b"")) as site:
         run = server.run_of(server.send(register(server, site)), "completed")
     assert cause in run["steps"][0]["attempts"][0]["error_message"]
 
