@@ -81,9 +81,9 @@ def save_rule(actor: Actor, form: RuleForm) -> Rule | None:
         if is_new:
             _add(actor, rule)
         else:
-            rule.save()
             if subject != [getattr(rule, name) for name in _SUBJECT]:
-                _end_alert(rule, "Its rule now watches something else.")
+                _end_alert(get_rule(environment, rule.id), "Its rule now watches something else.")
+            rule.save()
             actor.record("change alert rule", f"Change the alert rule {before} to {_describe(rule)}")
     return _evaluated(actor, rule)[0]
 
@@ -139,7 +139,7 @@ def _add(actor: Actor, rule: Rule) -> None:
 def _end_alert(rule: Rule, ending: str) -> None:
     channel_ids = list(rule.environment.channels.values_list("id", flat=True))
     for alert in rule.alerts.filter(resolved_at=None):
-        Delivery.objects.bulk_create(resolve(alert, ending, channel_ids, timezone.now()))
+        Delivery.objects.bulk_create(resolve(alert, rule, ending, channel_ids, timezone.now()))
         alert.save()
 
 

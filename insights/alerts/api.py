@@ -8,7 +8,7 @@ from access.api import OPERATOR, VIEWER
 from access.rules import ScopedRequest
 from insights.alerts import actions
 from insights.alerts.forms import MuteForm, RuleForm, new_rule
-from insights.alerts.models import Alert, Rule
+from insights.alerts.models import Rule
 from insights.alerts.rules.kinds import KINDS, format_window
 from ui.filters import InvalidFilter, problems_in
 from ui.paging import keyset_page
@@ -58,6 +58,9 @@ class RuleList(Schema):
 
 
 class CauseOut(Schema):
+    app: str
+    function: str
+    value: float | None
     sentence: str
     href: str
 
@@ -72,10 +75,6 @@ class AlertOut(Schema):
     causes: list[CauseOut] = Field(description="What is wrong now.")
     resolved_at: datetime | None
     ending: str
-
-    @staticmethod
-    def resolve_causes(alert: Alert) -> list[dict[str, str]]:
-        return [{"sentence": sentence, "href": href} for _, sentence, href in alert.causes]
 
 
 class DeliveryOut(Schema):

@@ -49,9 +49,8 @@ def stale_sentence(rules: list[Rule]) -> str:
 
 
 def _of_alert(environment: Environment, alert: Alert) -> Diagnosis:
-    _, sentence, href = (
-        alert.causes[0] if alert.causes else ("", "It is back within its limit, and settling.", alert.href)
-    )
+    settling = {"sentence": "It is back within its limit, and settling.", "href": alert.href}
+    worst = alert.causes[0] if alert.causes else settling
     more = f" And {len(alert.causes) - 1:,} more." if len(alert.causes) > 1 else ""
-    links = [Link("Evidence", href), Link("Alert", reverse("alert", args=[environment.name, alert.id]))]
-    return Diagnosis("alert", f"Firing: {alert.title}. {sentence}{more}", links)
+    links = [Link("Evidence", worst["href"]), Link("Alert", reverse("alert", args=[environment.name, alert.id]))]
+    return Diagnosis("alert", f"Firing: {alert.title}. {worst['sentence']}{more}", links)

@@ -73,7 +73,7 @@ class RuleForm(forms.Form):
             label = "Quiet for" if rule.kind == "quiet_event" else "In the last"
             fields["window"] = _Span(kind.longest_window, label=label, help_text="Such as 15m, 2h or 1d.")
         if kind.min_runs:
-            hint = "It does not fire on fewer ended runs than this."
+            hint = "With fewer in that time, it fires only if this many in a row were bad."
             fields["min_runs"] = forms.IntegerField(label="Minimum runs", help_text=hint, min_value=1, max_value=10**9)
         fields["channels"] = forms.MultipleChoiceField(
             choices=[(name, name) for name in self._channels],

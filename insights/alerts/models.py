@@ -135,7 +135,7 @@ class Alert(models.Model):
     ending = models.TextField(default="")  # why it resolved
 
     # While it fires.
-    causes = models.JSONField(default=list)  # [subject, sentence, href] for all that is wrong now, worst first
+    causes = models.JSONField(default=list)  # what is wrong now, worst first: `Finding`s with subject and value
     subjects = models.JSONField(default=dict)  # each that has been a cause, and whether channels were told of it
     is_waiting = models.BooleanField(default=False)  # nothing is over its limit, but a cause has yet to show recovery
     calm_since = models.DateTimeField(null=True)

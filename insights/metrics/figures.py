@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from access.models import Environment
 from runs.figures import failure_rate
 from runs.models import Function, Measure, Status
-from runs.rollups.histograms import Percentiles, percentiles
+from runs.rollups.histograms import Percentiles, percentiles, without_slow
 from runs.rollups.reading import Tally
 from ui.periods import Window
 
@@ -55,7 +55,10 @@ class FigureReader:
         for owner, (total, histogram) in self._tally(Measure.STEPS, window).histograms("owner").items():
             figures = found[self.names[owner]]
             figures.steps += total
-            figures.step_histogram += histogram
+            figures.step_histogram += without_slow(histogram)
+        # By the time a slow step ends, nothing looks any more at the minute in which it began.
+        for owner, (_, histogram) in self._tally(Measure.SLOW_STEPS, window).histograms("owner").items():
+            found[self.names[owner]].step_histogram += histogram
         if backlog is not None:
             for owner in self._live | (backlog.keys() & self.names.keys()):
                 figures = found[self.names[owner]]

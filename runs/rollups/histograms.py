@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 _CELL = np.dtype([("bin", ">i2"), ("count", ">i4")])
 _GROWTH = 1.04  # as in the SQL function `duration_bin`
 MOST_ERROR = 0.02
+_FIRST_SLOW_BIN = 1 + int(math.log(60_000_000, _GROWTH))  # a minute's, as in the SQL function `count_slow_step`
 _SHARES = np.array([0.5, 0.9, 0.99])
 
 
@@ -39,6 +40,12 @@ def count_from(histogram: bytes | None, milliseconds: float) -> int:
     """In this duration's bin, the one before it, and all above."""
     first = int(math.log(1000 * milliseconds, _GROWTH)) if milliseconds >= 0.001 else 0
     return int(_counts(histogram)[first:].sum())
+
+
+def without_slow(histogram: bytes) -> bytes:
+    """What is left of steps' durations when those that `Measure.SLOW_STEPS` has are taken out."""
+    cells = np.frombuffer(histogram, _CELL)
+    return cells[cells["bin"] < _FIRST_SLOW_BIN].tobytes()
 
 
 def tidy(histogram: bytes | None) -> bytes | None:

@@ -12,6 +12,7 @@ from access.audit import Actor
 from console.samples.seeding import Seeding
 from engine.syncing.history import record_sync
 from events.models import Event
+from insights.alerts.actions import suggestions
 from insights.alerts.attention import alert_diagnoses
 from insights.alerts.models import Alert, Rule
 from insights.alerts.rules import figures
@@ -50,6 +51,44 @@ def test_backlog_is_due_work_with_no_slot(watch, engine, client):
     assert (alert.sentence, runs_behind(client, alert)) == ("shop / work: the backlog is 3.", 3)
 
 
+def test_an_hourly_function_whose_every_run_fails_trips_the_suggested_rule(watch, environment, pay, client):
+    def an_hour_later(**runs):
+        watch.now += timedelta(hours=1)
+        watch.runs(pay, **runs)
+        return watch.after()
+
+    watch.channel(), suggestions(environment)["all-failing"].save()
+    watch.runs(pay, failed=5, ago=timedelta(days=1), is_sample=True)
+    hours = [an_hour_later(**{status: 1}) for status in ("failed", "failed", "completed", "failed", "failed", "failed")]
+    assert hours == ["no_data"] * 5 + ["firing"]
+    alert = Alert.objects.get()
+    assert (alert.sentence, runs_behind(client, alert)) == ("shop / pay: each of its last 3 runs failed.", 3)
+    assert (an_hour_later(), an_hour_later(failed=1), an_hour_later(completed=1)) == ("firing",) * 3
+    watch.after(minutes=5)
+    assert watch.headings() == ["Firing", "Resolved"]
+
+
+def test_runs_too_slow_to_fill_a_window_trip_a_p99_rule(watch, pay, client):
+    watch.rule("p99")
+    for earlier in range(10):
+        watch.runs(pay, completed=1, active_ms=1_200_000, ago=timedelta(minutes=1 + 20 * earlier))
+        assert watch.after() == ("firing" if earlier == 9 else "no_data")
+    alert = Alert.objects.get()
+    assert (alert.sentence, runs_behind(client, alert)) == ("shop / pay: each of its last 10 runs took over 30s.", 10)
+
+
+def test_events_that_no_engine_routes_are_not_an_empty_backlog(watch, engine):
+    engine.register(function())
+    watch.rule("backlog", threshold=2), watch.rule("backlog", threshold=2, function="work")
+    engine.send()
+    assert (watch.after(), watch.after(minutes=2)) == ("ok ok", "error error")
+    engine.send(), engine.send()
+    assert watch.after() == "firing error"
+    assert Alert.objects.get().sentence.startswith("The engine is down or behind: 3 events waited up to ")
+    engine.route()
+    assert watch.after() == "firing firing"
+
+
 def test_only_a_group_never_seen_before_is_new(watch, pay, client):
     watch.rule("new_error")
     watch.runs(pay, failed=1, ago=timedelta(days=2), error_message="No order 4711")
@@ -58,7 +97,7 @@ def test_only_a_group_never_seen_before_is_new(watch, pay, client):
     watch.runs(pay, failed=2, error_type="Declined", error_message="Card\nexpired", failed_step="charge")
     assert watch.after() == "firing"
     alert = Alert.objects.get()
-    assert alert.sentence.startswith("shop / pay failed in a new way at the step charge. Declined: Card")
+    assert alert.sentence.startswith("shop / pay: failed in a new way at the step charge. Declined: Card")
     assert runs_behind(client, alert) == 2
     assert watch.after(minutes=62) == "ok"
 
@@ -188,7 +227,7 @@ def test_more_rules_take_no_more_queries(watch, environment, client, django_asse
         for kind in ("failure_rate", "p99", "backlog", "new_error", "failed_sync"):
             watch.rule(kind, function=f"job-{number}")
     watch.channel()
-    with django_assert_max_num_queries(16):
+    with django_assert_max_num_queries(17):
         assert watch.after().count("firing") == 40
     with django_assert_max_num_queries(12):
         first = client.get("/env/dev/alerts/").context["rule_page"]

@@ -20,7 +20,9 @@ def test_a_rule_s_life_through_the_api(watch, pay, client):
     rule = call(client, "alert-rules", {"kind": "failure_rate", "function": "pay", "min_runs": 10, "channels": ["ops"]})
     assert (rule["state"], rule["value"], rule["threshold"], rule["window"]) == ("firing", 0.5, 0.05, "15m")
     own, (alert,) = f"alert-rules/{rule['rule_id']}", client.get("/api/alerts?state=firing").json()["items"]
-    assert alert["causes"] == [{"sentence": alert["sentence"], "href": alert["href"]}]
+    assert alert["causes"] == [
+        {"app": "shop", "function": "pay", "value": 0.5, "sentence": alert["sentence"], "href": alert["href"]}
+    ]
     assert call(client, f"alerts/{alert['alert_id']}/close")["status"] == 409
 
     assert call(client, f"{own}/mute", {"duration": "2h", "reason": "Known"})["muted_until"]

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 from django.core import serializers
@@ -57,6 +57,22 @@ def test_a_failed_message_is_retried_later_and_keeps_its_place(watch, pay, clien
     assert [(one["channel"], one["state"], one["attempts"]) for one in sent] == [("ops", "sent", 3), ("ops", "sent", 1)]
     assert "401" in caplog.text
     assert "s3cret" not in page + caplog.text
+
+
+def test_a_webhook_gets_facts_that_a_program_can_use(watch, pay):
+    answers = iter([500, 200, 200])
+    with Upstream(lambda _: (next(answers), b"")) as receiver:
+        watch.channel(url=receiver.url), fire_and_resolve(watch, pay), send()
+        Channel.objects.update(due_at=timezone.now()), send()
+    firing, again, resolved = (json.loads(request.body) for request in receiver.requests)
+    assert firing == again
+    assert firing["message_id"] != resolved["message_id"]
+    assert firing["rule"] == resolved["rule"]
+    assert firing["rule"].items() >= {"kind": "failure_rate", "threshold": 0.05, "window": "15m"}.items()
+    (cause,) = firing["causes"]
+    assert cause.items() >= {"app": "shop", "function": "pay", "value": 1, "url": firing["evidence_url"]}.items()
+    assert (datetime.fromisoformat(firing["fired_at"]), firing["resolved_at"]) == (watch.now, None)
+    assert datetime.fromisoformat(resolved["resolved_at"]) == Alert.objects.get().resolved_at
 
 
 def test_a_hanging_channel_delays_no_other_and_is_called_by_one_worker(watch, pay):

@@ -1,10 +1,14 @@
 """What each service is sent, through Apprise's own plugins."""
 
 import json
+import re
 import time
+from urllib.parse import unquote_plus
 
 import pytest
+import requests
 from apprise.plugins import pagerduty
+from apprise.plugins.base import NotifyBase
 from apprise.plugins.slack import NotifySlack
 from msgspec.structs import replace
 
@@ -63,6 +67,63 @@ def test_pagerduty_gets_one_incident_which_the_resolve_closes(monkeypatch):
     assert len(sent[1]["payload"]["summary"]) <= 1024
 
 
+@pytest.fixture
+def outside(monkeypatch):
+    """Takes the calls meant for any service."""
+    deliver = requests.Session.send
+    with Upstream(lambda _: (200, {"ok": True, "status": 1, "requestId": "r"})) as service:
+
+        def divert(session, request, **options):
+            request.url = service.url + request.path_url
+            return deliver(session, request, **options | {"proxies": {}})
+
+        monkeypatch.setattr(requests.Session, "send", divert)
+        monkeypatch.setattr(NotifyBase, "throttle", lambda *_, **__: None)
+        yield service
+
+
+TEAMS = "https://x.ab.environment.api.powerplatform.com:443/powerautomate/automations/direct/workflows/abc"
+CHATS = {
+    "Discord": "https://discord.com/api/webhooks/123/s3cret",
+    "Teams": f"{TEAMS}/triggers/manual/paths/invoke?api-version=1&sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0&sig=s3cret",
+    "Google Chat": "https://chat.googleapis.com/v1/spaces/AAA/messages?key=k&token=s3cret",
+    "Mattermost": "mmosts://chat.example.com/s3cret",
+    "Telegram": "tgram://123:s3cret/456?format=markdown",
+    "Opsgenie": "opsgenie://s3cret",
+}
+PLAIN = {
+    "ntfy": "https://ntfy.sh/s3cret",
+    "Gotify": "gotifys://push.example.com/s3cret?format=markdown",
+    "Pushover": "pover://user@s3cret?format=html",
+    "PagerDuty": "pagerduty://s3cret",
+}
+
+
+@pytest.mark.parametrize(("name", "url"), (CHATS | PLAIN).items())
+def test_each_service_gets_whole_links_and_no_markup_that_acts(outside, name, url):
+    acts = ["@everyone", "](https", "<a href", "<at>", "<users/all>", "<@1>"]
+    text = '@everyone [pay](https://example.com) <a href="https://example.com">pay</a> <at>x</at> <users/all> <@1> '
+    message = replace(FIRING, title=text, text=text + "long " * 2000, evidence_url="http://s/r?min_active=1s")
+    assert (service_of(url), send(url, message)) == (name, Outcome())
+    (request,) = outside.requests
+    sent = unquote_plus(request.body.decode())
+    assert "Evidence: http://s/r?min_active=1s" in sent
+    assert "In Stepwell: http://s/a" in sent
+    assert [one for one in acts if one in sent] == ([] if name in CHATS else acts)
+    assert not re.search("apprise|html=|text/markdown", sent, re.IGNORECASE)
+
+
+def test_opsgenie_gets_one_alert_which_the_resolve_closes(outside):
+    for change in ({}, {"status": "resolved"}, {"status": "test", "alert_id": "T"}):
+        assert send("opsgenie://s3cret?action=note&alias=mine", replace(FIRING, **change)) == Outcome()
+    assert [(one.path, json.loads(one.body).get("alias")) for one in outside.requests] == [
+        ("/v2/alerts", "stepwell-A1"),
+        ("/v2/alerts/stepwell-A1/close?identifierType=alias", None),
+        ("/v2/alerts", "stepwell-T"),
+        ("/v2/alerts/stepwell-T/close?identifierType=alias", None),
+    ]
+
+
 def test_mail_is_plain_text_and_a_bad_recipient_is_no_reason_to_repeat_it():
     with MailServer() as server:
         assert run_courier(Errand(f"{server.url}&to=ops@example.com&format=html", FIRING, OWN_NETWORKS)) == Outcome()
@@ -101,6 +162,8 @@ def test_a_webhook_is_called_at_its_url_as_given():
         "mailto://example.com?from=s3cret",
         "pagerduty://s3cret?region=moon",
         "https://[s3cret",
+        "tgram://123:s3cret/456?template=message.json",
+        "https://discord.com/api/webhooks/123/s3cret?template=message.json",
         "http://",
     ],
 )

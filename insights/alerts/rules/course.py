@@ -18,15 +18,15 @@ def follow(alert: Alert, readings: list[Reading], now: datetime, settle: timedel
 
     It takes enough runs to become a cause, but having few or none does not end being one: only doing well does.
     """
-    earlier = {cause[0]: cause for cause in alert.causes}
+    earlier = {cause["subject"]: cause for cause in alert.causes}
     known = [reading for reading in readings if reading.subject in alert.subjects]
     over = [one for one in readings if one.level == Level.OVER and (one.is_enough or one.subject in alert.subjects)]
     over.sort(key=lambda reading: reading.value or 0, reverse=True)
-    causes = [[reading.subject, *reading.explain()] for reading in over]
+    causes = [{"subject": one.subject, "value": one.value, **one.explain()._asdict()} for one in over]
     causes += [earlier[one.subject] for one in known if one.level == Level.SILENT and one.subject in earlier]
     # The whole scope says nothing that a named function does not say better.
-    alert.causes = [cause for cause in causes if cause[0] != WHOLE] or causes
-    alert.subjects = {cause[0]: False for cause in alert.causes} | {
+    alert.causes = [cause for cause in causes if cause["subject"] != WHOLE] or causes
+    alert.subjects = {cause["subject"]: False for cause in alert.causes} | {
         reading.subject: alert.subjects[reading.subject] for reading in known
     }
     alert.is_waiting = bool(causes) and not over

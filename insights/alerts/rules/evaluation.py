@@ -87,15 +87,15 @@ def _apply(
     rule: Rule, alert: Alert | None, result: Assessment, channel_ids: list[int], now: datetime
 ) -> list[Delivery]:
     summary = result.summary
-    rule.value, (rule.sentence, rule.href) = summary.value, summary.explain()
+    rule.value, (rule.sentence, rule.href, *_) = summary.value, summary.explain()
     rule.verdict = Rule.State.OK if summary.is_enough and summary.level > Level.SILENT else Rule.State.NO_DATA
     if alert is None:
         return []
     if follow(alert, result.readings, now, KINDS[rule.kind].settle):
-        return resolve(alert, f"Now: {rule.sentence}", channel_ids, now)
+        return resolve(alert, rule, f"Now: {rule.sentence}", channel_ids, now)
     rule.verdict, alert.title = Rule.State.FIRING, rule.title
     if not alert.sentence:
-        _, alert.sentence, alert.href = alert.causes[0]
+        alert.sentence, alert.href = alert.causes[0]["sentence"], alert.causes[0]["href"]
     return []
 
 

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 from django.db.models import Count
 
 from access.models import Environment
+from events.models import InboxItem
 from insights.alerts.models import Rule
-from insights.alerts.rules.readings import WHOLE, CannotEvaluate, clip
+from insights.alerts.rules.readings import WHOLE, CannotEvaluate, Finding, clip
 from runs.links import RunLinks
 from runs.models import App, Function, Measure, Run, Source, Sync
 from runs.rollups.reading import Tally
@@ -30,6 +31,9 @@ class Subject:
     name: str
     functions: list[Function]
     filters: dict[str, Any]
+
+    def finding(self, words: str, href: str) -> Finding:
+        return Finding(f"{self.name}: {words}", href, self.filters.get("app", ""), self.filters.get("function", ""))
 
 
 class Facts:
@@ -101,6 +105,13 @@ class Facts:
         syncs = self.environment.syncs.exclude(url__startswith=_SAMPLE).select_related("app").newest_per_url()
         latest = {sync.app_id or sync.url: sync for sync in sorted(syncs, key=lambda sync: sync.checked_at)}
         return [sync for sync in latest.values() if sync.error and (sync.app or self.now - sync.checked_at < _HOUR)]
+
+    @cached_property
+    def unrouted(self) -> tuple[int, datetime] | None:
+        """How many events have yet to start their runs, and since when, if that is more than a passing moment."""
+        waiting = InboxItem.objects.filter(environment=self.environment, error=None, event__isnull=False)
+        since = waiting.order_by("id").values_list("event__received_at", flat=True).first()
+        return (waiting.count(), since) if since and self.now - since > MINUTE else None
 
     @cached_property
     def _unsynced_apps(self) -> set[int]:

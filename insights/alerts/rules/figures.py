@@ -1,19 +1,34 @@
 """The measures that compare a figure with a threshold: failure rate, p99 and backlog."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import partial
+
+from django.urls import reverse
 
 from insights.alerts.models import Rule
 from insights.alerts.rules.facts import Facts, Subject
 from insights.alerts.rules.kinds import format_window
-from insights.alerts.rules.readings import WHOLE, Assessment, Finding, Level, Reading, by_worst, level_of
+from insights.alerts.rules.readings import (
+    WHOLE,
+    Assessment,
+    CannotEvaluate,
+    Finding,
+    Level,
+    Reading,
+    by_worst,
+    level_of,
+)
+from insights.alerts.rules.streaks import with_streaks
 from runs.control import backlog_of
 from runs.figures import failure_rate
 from runs.links import at_least
-from runs.models import Measure, Status
+from runs.models import Measure, Source, Status
 from runs.rollups.histograms import Percentiles
 from ui.formats import counted, format_duration, format_percent
-from ui.periods import Window
+from ui.periods import Window, range_query
+
+_UNROUTED = "unrouted"
 
 
 def measure_failure_rate(facts: Facts, rule: Rule) -> Assessment:
@@ -22,8 +37,8 @@ def measure_failure_rate(facts: Facts, rule: Rule) -> Assessment:
     def explain(subject: Subject, failed: int, ended: int) -> Finding:
         share = f"{format_percent(failed / ended)} of runs failed" if ended else "no run ended"
         counts = f" ({failed:,} of {ended:,})" if ended else ""
-        sentence = f"{subject.name}: {share} in {format_window(window.width)}{counts}."
-        return Finding(sentence, facts.links(subject, window).in_window(status=Status.FAILED))
+        href = facts.links(subject, window).in_window(status=Status.FAILED)
+        return subject.finding(f"{share} in {format_window(window.width)}{counts}.", href)
 
     readings = []
     for subject, failed, completed in _outcomes(facts, rule, window):
@@ -31,11 +46,11 @@ def measure_failure_rate(facts: Facts, rule: Rule) -> Assessment:
         level = Level.SILENT if rate is None else Level.OVER if rate == 1 else level_of(rate, threshold)
         words = partial(explain, subject, failed, ended)
         readings.append(Reading(subject.key, level, rate, words, ended >= (rule.min_runs or 1)))
-    return by_worst(readings)
+    return by_worst(with_streaks(facts, rule, readings, lambda run: run.status == "failed", "failed", status="failed"))
 
 
 def measure_p99(facts: Facts, rule: Rule) -> Assessment:
-    window = facts.window(rule)
+    window, threshold = facts.window(rule), rule.threshold or 0
     by_function = facts.once(("p99", window.since), lambda: facts.tally(Measure.ENDED, window).durations("owner"))
 
     def durations_of(subject: Subject) -> tuple[int, Percentiles] | None:
@@ -47,31 +62,43 @@ def measure_p99(facts: Facts, rule: Rule) -> Assessment:
     def explain(subject: Subject, count: int, p99: float | None) -> Finding:
         figure = "no timed run ended" if p99 is None else f"p99 is {format_duration(p99)} over {counted(count, 'run')}"
         href = facts.links(subject, window).in_window(min_active=at_least(p99 or 0))
-        return Finding(f"{subject.name}: {figure} in {format_window(window.width)}.", href)
+        return subject.finding(f"{figure} in {format_window(window.width)}.", href)
 
     readings = []
     for subject, _, completed in _outcomes(facts, rule, window):
         count, p99 = (found[0], found[1].p99) if (found := durations_of(subject)) else (0, None)
-        level = Level.SILENT if p99 is None else level_of(p99, rule.threshold or 0)
+        level = Level.SILENT if p99 is None else level_of(p99, threshold)
         if level < Level.OVER and not completed:
             level = Level.SILENT  # failing quickly is not being quick again
         words = partial(explain, subject, count, p99)
         readings.append(Reading(subject.key, level, p99, words, count >= (rule.min_runs or 1)))
-    return by_worst(readings)
+    verb, slow = f"took over {format_duration(threshold)}", {"min_active": f"{threshold:.0f}ms"}
+    return by_worst(with_streaks(facts, rule, readings, lambda run: (run.active_ms or 0) > threshold, verb, **slow))
 
 
 def measure_backlog(facts: Facts, rule: Rule) -> Assessment:
     backlog = facts.once("backlog", lambda: backlog_of(facts.environment))
 
     def explain(subject: Subject, size: int) -> Finding:
-        return Finding(f"{subject.name}: the backlog is {size:,}.", facts.links(subject).now(backlog="true"))
+        return subject.finding(f"the backlog is {size:,}.", facts.links(subject).now(backlog="true"))
 
     readings = []
     for subject in facts.subjects(rule):
         size = sum(backlog.get(function.id, 0) for function in subject.functions)
         level = level_of(size, rule.threshold or 0)
         readings.append(Reading(subject.key, level, size, partial(explain, subject, size)))
-    return Assessment(readings, readings[-1])  # the whole scope's
+    summary = readings[-1]  # the whole scope's
+    if facts.unrouted and any(function.app.source == Source.ENGINE for function in facts.functions(rule)):
+        # Such events are in no function's backlog yet, which therefore looks better than it is.
+        count, since = facts.unrouted
+        waited = format_duration((facts.now - since) / timedelta(milliseconds=1))
+        sentence = f"The engine is down or behind: {counted(count, 'event')} waited up to {waited} to start runs."
+        if not rule.scope and count > (rule.threshold or 0):
+            href = reverse("events", args=[facts.environment.name], query=range_query(since, None))
+            readings.append(summary := Reading(_UNROUTED, Level.OVER, count, lambda: Finding(sentence, href)))
+        elif summary.level < Level.OVER:
+            raise CannotEvaluate(sentence)
+    return Assessment(readings, summary)
 
 
 def _outcomes(facts: Facts, rule: Rule, window: Window) -> Iterator[tuple[Subject, int, int]]:

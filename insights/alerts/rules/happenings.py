@@ -19,8 +19,7 @@ from insights.alerts.rules.readings import (
     clip,
 )
 from insights.alerts.sql import sql
-from insights.diagnoses.cron import missed_crons
-from runs.diagnosis import Diagnosis
+from insights.diagnoses.cron import MissedCron, missed_crons
 from runs.errors.groups import Cause, describe
 from runs.models import Function, Measure, Source, Sync
 from runs.rollups.reading import Tally, window_for
@@ -43,7 +42,7 @@ def measure_new_errors(facts: Facts, rule: Rule) -> Assessment:
         error = clip(f"{cause.error_type or 'Error'}: {cause.pattern}", 200)
         step = f" at the step {clip(cause.step)}" if cause.step else ""
         href = facts.links(subject, window).in_window(error_group=cause.id, status="failed")
-        return Finding(f"{subject.name} failed in a new way{step}. {error}", href)
+        return subject.finding(f"failed in a new way{step}. {error}", href)
 
     causes = (cause for cause in facts.once(("errors", window.since), find_new) if cause.function_id in functions)
     readings = [Reading(cause.id, Level.OVER, 1, partial(explain, cause)) for cause in causes]
@@ -59,7 +58,7 @@ def measure_missed_ticks(facts: Facts, rule: Rule) -> Assessment:
     covered = {function.id for function in functions}
     found = facts.once(("ticks", window.since), lambda: missed_crons(facts.environment, window.since))
     readings = [
-        Reading(f"{one.function.id} {one.diagnosis.kind}", Level.OVER, one.ticks, partial(_of_diagnosis, one.diagnosis))
+        Reading(f"{one.function.id} {one.diagnosis.kind}", Level.OVER, one.ticks, partial(_of_missed, one))
         for one in found
         if one.function.id in covered
     ]
@@ -73,7 +72,7 @@ def measure_failed_syncs(facts: Facts, rule: Rule) -> Assessment:
         page = ("app", [sync.app_id]) if sync.app and sync.app.source == Source.ENGINE else ("apps", [])
         name = clip(sync.app.name if sync.app else public_url(sync.url) or "An app")
         href = reverse(page[0], args=[facts.environment.name, *page[1]])
-        return Finding(f"{name} cannot be synced. {clip(sync.error, 300)}", href)
+        return Finding(f"{name} cannot be synced. {clip(sync.error, 300)}", href, sync.app.name if sync.app else "")
 
     readings = [
         Reading(str(sync.app_id or public_url(sync.url)), Level.OVER, 1, partial(explain, sync))
@@ -118,8 +117,9 @@ def measure_quiet_events(facts: Facts, rule: Rule) -> Assessment:
     return by_worst(readings)
 
 
-def _of_diagnosis(diagnosis: Diagnosis) -> Finding:
-    return Finding(clip(diagnosis.sentence, 300), diagnosis.evidence[0].href)
+def _of_missed(missed: MissedCron) -> Finding:
+    function, diagnosis = missed.function, missed.diagnosis
+    return Finding(clip(diagnosis.sentence, 300), diagnosis.evidence[0].href, function.app.name, function.key)
 
 
 def _live(facts: Facts, rule: Rule) -> list[Function]:

@@ -24,6 +24,8 @@ class Level(IntEnum):
 class Finding(NamedTuple):
     sentence: str
     href: str
+    app: str = ""  # what it is about, for programs
+    function: str = ""
 
 
 class Reading(NamedTuple):

@@ -68,7 +68,8 @@ def try_channel(actor: Actor, channel: Channel) -> Outcome:
     text = f'This is a test of the channel "{channel.name}". Nothing is wrong.'
     page = settings.BASE_URL + reverse("alerts", args=[environment])
     actor.record("test channel", f'Test the alert channel "{channel.name}"')
-    outcome = call(channel, Message("test", f"Test from Stepwell ({environment})", text, environment, new_id(), page))
+    title = f"Test from Stepwell ({environment})"
+    outcome = call(channel, Message("test", title, text, environment, new_id(), page, message_id=new_id()))
     record(channel, outcome)
     return outcome
 

@@ -16,6 +16,15 @@ _EXAMPLES = {
     "PagerDuty": "pagerduty://INTEGRATION_KEY",
     "Email": "mailtos://user:password@smtp.example.com?from=a@example.com&to=b@example.com",
     "Webhook": "https://example.com/path",
+    "Discord": "https://discord.com/api/webhooks/…",
+    "Teams": "https://….powerplatform.com/…/workflows/…",
+    "Google Chat": "https://chat.googleapis.com/v1/spaces/…",
+    "Mattermost": "mmosts://chat.example.com/HOOK_TOKEN",
+    "Telegram": "tgram://BOT_TOKEN/CHAT_ID",
+    "Opsgenie": "opsgenie://API_KEY",
+    "ntfy": "https://ntfy.sh/TOPIC or ntfys://ntfy.example.com/TOPIC",
+    "Gotify": "gotifys://gotify.example.com/APP_TOKEN",
+    "Pushover": "pover://USER_KEY@APP_TOKEN",
 }
 
 

@@ -116,11 +116,21 @@ def test_what_commits_late_corrects_its_own_minute_and_nothing_else_is_repeated(
         point("inngest.function.failure_rate"): 100,
     }
     run_in(first, work, "failed")
-    add_step(run, "slow", 150_000)
+    add_step(run, "slow", 50_000)
     compact()
     send()
     assert intake.held(first)[point("inngest.function.runs", "status:failed")] == 2
-    assert intake.held(first)[point("inngest.steps.duration.p99")] == pytest.approx(150_000, rel=0.02)
+    assert intake.held(first)[point("inngest.steps.duration.p99")] == pytest.approx(50_000, rel=0.02)
+
+
+def test_a_slow_step_is_sent_in_the_minute_in_which_it_ended(environment, intake):
+    first, work = begin(environment), add_function(environment)
+    run = run_in(first - 120 * MINUTE, work, "running")
+    send()
+    add_step(run, "export", 7_200_000, ended_at=first)
+    send()
+    assert intake.held(first)[point("inngest.steps.duration.p99")] == pytest.approx(7_200_000, rel=0.02)
+    assert point("inngest.steps.throughput") not in intake.held(first)
 
 
 def test_a_large_minute_is_split_and_goes_on_from_where_an_outage_stopped_it(environment, intake, client):

@@ -64,6 +64,20 @@ def test_the_figures_are_those_of_the_pages(environment, client):
     assert found["inngest_steps_duration_seconds", *names, "0.5"] == pytest.approx(0.025, rel=0.02)
 
 
+@pytest.mark.parametrize("seconds", [58, 58.6, 60, 200, 600, 7200])
+def test_a_step_is_in_the_quantiles_once_however_long_it_took(environment, client, seconds):
+    names, ago = ("shop", "dev", "work"), timedelta(seconds=seconds + 1)
+    run = add_run(add_function(environment), ago=ago, duration_ms=seconds * 1000)
+    add_step(run, "quick", 0, started_at=run.ended_at), add_step(run, "slow", None, "running")
+    run.attempts.filter(name="slow").update(duration_ms=run.duration_ms, ended_at=run.ended_at)
+    found = scrape(client)
+    assert found["inngest_steps_duration_seconds", *names, "0.5"] == pytest.approx(seconds / 2, rel=0.02)
+    assert found["inngest_function_duration_seconds", *names, "0.5"] == pytest.approx(seconds, rel=0.02)
+    compact()
+    run.attempts.filter(name="slow").update(latest=False)
+    assert scrape(client)["inngest_steps_duration_seconds", *names, "0.99"] == 0
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_counters_never_go_backwards_and_are_the_highest_true_totals(environment, client, seed):
     history, pick = RandomHistory(environment, seed), random.Random(seed).choice
