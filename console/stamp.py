@@ -34,17 +34,16 @@ class Stamp:
         return self.mode == PRODUCTION
 
     def mode_problem(self, mode: str) -> str | None:
-        if self.mode in (None, mode):
+        if mode == PRODUCTION or not self.is_production:
             return None
-        if self.is_production:
-            return (
-                "`stepwell start` has used this database, so it is closed to `dev`, `demo` and `seed`. "
-                "Give another --data-dir or --database-url."
-            )
         return (
-            "`stepwell dev` has used this database with no login, so its users, keys and apps cannot be trusted in "
-            "production. Give another --data-dir or --database-url; `export` and `import` can bring runs along."
+            "`stepwell start` has used this database, so it is closed to `dev`, `demo` and `seed`. "
+            "Give another --data-dir or --database-url."
         )
+
+    def server_problem(self, mode: str, secret_key: str) -> str | None:
+        """A database of `dev` takes any key. Each secret that it cannot read then asks to be entered again."""
+        return (self.mode_problem(mode) or self.key_problem(secret_key)) if self.is_production else None
 
     def key_problem(self, secret_key: str) -> str | None:
         if self.key_fingerprint in (None, _fingerprint(secret_key)):

@@ -1,5 +1,6 @@
 """Getting from options to a checked, migrated database and a configured Django."""
 
+import fcntl
 import os
 import secrets
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ import psycopg
 
 from console import paths
 from console.postgres.binaries import OLDEST_MAJOR
+from console.postgres.directories import sync
 from console.stamp import DEV, PRODUCTION, Stamp
 from db.errors import cause_of
 
@@ -57,14 +59,18 @@ def secret_key(data_dir: Path) -> str:
 
 
 def save_secret_key(data_dir: Path, key: str) -> str:
+    """Returns the directory's key, which is never replaced: a process that starts at the same time may have made it."""
     file = data_dir / paths.SECRET_KEY_FILE
     try:
         data_dir.mkdir(parents=True, exist_ok=True)
         file.touch(0o600)
-        with file.open("r+") as stream:  # fails on a key that is there but cannot be read, instead of replacing it
+        with file.open("r+") as stream:
+            fcntl.flock(stream, fcntl.LOCK_EX)
+            if saved := stream.read().strip():
+                return saved
             stream.write(key)
-            stream.truncate()  # which also flushes
-            os.fsync(stream)
+            stream.flush()
+        sync(file, data_dir)
     except OSError as error:
         raise click.ClickException(f"Cannot keep the secret key in {file}: {error.strerror}.") from None
     return key
@@ -130,18 +136,25 @@ def prepare_database(database: psycopg.Connection[Any], mode: str | None, key: s
     from django.core.management import call_command
     from django.db import DatabaseError
 
+    from console import takeover
+
     try:
         database.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
         schema, stamp = read_schema(), Stamp.read(database)
         if mode:
-            problem = schema.newer_problem or stamp.mode_problem(mode) or stamp.key_problem(key)
+            problem = schema.newer_problem or stamp.server_problem(mode, key)
         else:
             problem = schema.newer_problem or (schema.older_problem if stamp.is_production else None)
         if problem:
             raise click.ClickException(problem)
+        takes_over = (stamp.mode, mode) == (DEV, PRODUCTION)
+        if takes_over:
+            takeover.refuse_running_dev()
         # With nothing to do, `migrate` would still build every model, which takes longer than most commands.
         if schema.pending:
             call_command("migrate", verbosity=0, skip_checks=True)
+        if takes_over:
+            takeover.close_dev_environment()
         if mode:
             from insights.queries import confinement
 

@@ -54,7 +54,7 @@ def restore(file: Path, data_dir: Path | None, database_url: str | None, postgre
                 )
             with postgres.EmbeddedPostgres(data_dir, max(postgres_version, saved.about.postgres_major)) as embedded:
                 saved.restore(embedded.url)
-                if saved.secret_key and not known_key:
+                if saved.secret_key:
                     save_secret_key(data_dir, saved.secret_key)
         else:
             raise click.UsageError("Say where to restore to: a new --data-dir, or an empty --database-url.")

@@ -21,4 +21,4 @@ def forget_secret_key(data_dir: Path | None, database_url: str | None) -> None:
         from console.lost_key import forget_key
 
         forget_key()
-    click.echo("The next server to start sets the secret key. Give each environment its apps' signing key again.")
+    click.echo("The next server to start sets the secret key. No engine starts while an app lacks a signing key.")

@@ -45,10 +45,12 @@ def import_files(files: tuple[str, ...], **target: Any) -> None:
             )
         for problem in imported.problems:
             click.echo(f"Error: {printable(problem)} Nothing was stored from this file.", err=True)
+        if imported.expired:
+            click.echo(f"Error: {printable(imported.expired)}", err=True)
         if imported.run_count:
             runs, sources = counted(imported.run_count, "run"), counted(len(imported.files), "file")
             click.echo(f"Imported {runs} from {sources}: {_address(target['data_dir'])}{imported.path}")
-    if imported.problems:
+    if imported.problems or imported.expired:
         sys.exit(1)
 
 

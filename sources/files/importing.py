@@ -14,7 +14,8 @@ from django.urls import reverse
 from access.audit import Actor
 from access.models import Environment
 from events import payloads
-from runs.models import ImportedRun, Source
+from runs.models import ImportedRun, Retention, Run, Source
+from sources.expiry import Refusals, Refuse, why_expired
 from sources.files.reading import FORMATS, read_file
 from sources.files.spool import Spool
 from sources.ids import derived_id
@@ -39,6 +40,7 @@ class Imported:
     path: str = ""  # of the page that lists those runs
     files: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # one for each file from which nothing was stored
+    expired: str = ""  # what was left out of the other files, being past the retention
 
 
 def import_files(
@@ -47,17 +49,18 @@ def import_files(
     most_bytes: int = MOST_FILE_BYTES,
     progress: Progress = lambda *_: None,
 ) -> Imported:
-    result = Imported()
+    result, refusals = Imported(), Refusals()
     with Spool[str]() as run_ids:
         for name, file in files:
             try:
                 with at(name):
-                    run_ids.extend(_import_file(actor.environment.id, name, file, most_bytes, progress))
+                    run_ids.extend(_import_file(actor.environment.id, name, file, most_bytes, progress, refusals))
                 result.files.append(payloads.storable(name))
             except Unreadable as problem:
                 result.problems.append(str(problem))
         if run_ids:
             _record(actor, run_ids, result)
+    result.expired = refusals.words
     return result
 
 
@@ -65,7 +68,9 @@ def path_to_runs(environment: Environment, import_id: str) -> str:
     return reverse("runs", args=[environment.name], query={"imported": import_id, "last": "all"})
 
 
-def _import_file(environment_id: int, name: str, file: IO[bytes], most_bytes: int, progress: Progress) -> Iterator[str]:
+def _import_file(
+    environment_id: int, name: str, file: IO[bytes], most_bytes: int, progress: Progress, refuse: Refuse
+) -> Iterator[str]:
     size = file.seek(0, SEEK_END)
     file.seek(0)
     with ExitStack() as stack:
@@ -77,7 +82,7 @@ def _import_file(environment_id: int, name: str, file: IO[bytes], most_bytes: in
         if not spools:
             raise Unreadable(f"It has no runs in it. {FORMATS}")
         for source, spool in spools.items():
-            yield from _store(environment_id, source, _with_progress(spool, f"Storing {name}", progress))
+            yield from _store(environment_id, source, _with_progress(spool, f"Storing {name}", progress), refuse)
 
 
 def _with_progress(spool: Spool[Any], doing: str, progress: Progress) -> Iterator[Any]:
@@ -88,15 +93,20 @@ def _with_progress(spool: Spool[Any], doing: str, progress: Progress) -> Iterato
     progress(doing, 1)
 
 
-def _store(environment_id: int, source: Source, pieces: Iterator[Any]) -> Iterator[str]:
+def _store(environment_id: int, source: Source, pieces: Iterator[Any], refuse: Refuse) -> Iterator[str]:
     if source == Source.JSON:
-        yield from store_runs(environment_id, pieces)
+        yield from store_runs(environment_id, pieces, refuse)
     elif source == Source.TEMPORAL:
         from sources.temporal.history.files import store_history  # it loads Temporal's SDK
 
-        yield from (store_history(environment_id, history) for history in pieces)
+        for history in pieces:
+            if Run.objects.filter(id=(run_id := store_history(environment_id, history))).exists():
+                yield run_id
+            else:
+                workflow = payloads.storable(history.workflow_id[:100])
+                refuse(why_expired(f"The workflow {workflow}", Retention.of(environment_id)))
     else:
-        for run_ids in import_spans(environment_id, source, pieces):
+        for run_ids in import_spans(environment_id, source, pieces, refuse):
             yield from run_ids
 
 

@@ -23,6 +23,8 @@ def import_page(request: ScopedRequest) -> HttpResponse:
         imported = import_files(request.actor(), files, MOST_UPLOAD_BYTES)
         if not files:
             imported.problems.append("Choose at least one file.")
+        if imported.expired:
+            imported.problems.append(imported.expired)
         if not imported.problems:
             return HttpResponseClientRedirect(imported.path) if request.htmx else redirect(imported.path)
     limits = {"most_mib": MOST_UPLOAD_BYTES // 2**20, "most_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES}

@@ -11,6 +11,7 @@ from access.rules import ScopedRequest
 from events.limits import MAX_REQUEST_BYTES
 from runs.api import routes
 from runs.api.parameters import json_body
+from sources.expiry import Refusals
 from sources.files.cursor import Cursor
 from sources.files.text import TooLarge, read_text
 from sources.native.download import download_run
@@ -36,7 +37,11 @@ def report_runs(request: ScopedRequest) -> object:
             reports = list(_read_reports(Cursor(read_text(BytesIO(request.body), MAX_REQUEST_BYTES))))
     except Unreadable as problem:
         raise HttpError(413 if isinstance(problem, TooLarge) else 400, str(problem)) from None
-    return {"run_ids": list(store_runs(request.environment.id, reports))}
+    refusals = Refusals()
+    run_ids = list(store_runs(request.environment.id, reports, refusals))
+    if refusals.words:
+        raise HttpError(410, refusals.words + (" The other runs were stored." if run_ids else ""))
+    return {"run_ids": run_ids}
 
 
 @router.get("runs/{run_id}/export")

@@ -49,11 +49,16 @@ def merge(known: Known | None, run: RunRow, attempts: Collection[AttemptRow], no
             _complete_attempt(attempt, run, now)
     if not run.copied_from:
         if run.status not in OPEN_STATUSES and not run.ended_at:
-            run.ended_at = now if known else max(_times(attempts), default=now)
+            run.ended_at = now if known else reported_end(run, attempts) or now
         _complete_run(run, merged.values(), now)
     elif run.queued_at == UNKNOWN_TIME:
         run.queued_at = run.started_at or run.ended_at or now
     return Known(run, merged)
+
+
+def reported_end(run: RunRow, attempts: Collection[AttemptRow]) -> datetime | None:
+    """If the report tells when."""
+    return None if run.status in OPEN_STATUSES else run.ended_at or max(_times(attempts), default=None)
 
 
 def _stage(row: RunRow | AttemptRow) -> int:

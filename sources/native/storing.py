@@ -10,13 +10,14 @@ from django.utils import timezone
 
 from db.arrays import AnyOf, text_array
 from events.models import Event
-from runs.models import OPEN_STATUSES, Attempt, Function, Outcome, Run
+from runs.models import OPEN_STATUSES, Attempt, Function, Outcome, Retention, Run
 from sources import store
+from sources.expiry import Refuse, why_expired
 from sources.ids import derived_id
 from sources.native.format import TEMPORAL_COPY
 from sources.native.identity import first_choice, resolve_ids
 from sources.native.loading import load_rows
-from sources.native.merging import Known, merge
+from sources.native.merging import Known, merge, reported_end
 from sources.native.reading import UNKNOWN_TIME, Report
 from sources.rows import AttemptRow, RunRow
 from sources.sql import sql
@@ -38,25 +39,27 @@ class _Owner(NamedTuple):
         return is_of_source and self.function == copy.function and copy.app in (self.app, self.app + TEMPORAL_COPY)
 
 
-def store_runs(environment_id: int, reports: Iterable[Report]) -> Iterator[str]:
-    """Yields each report's run id once it is committed."""
+def store_runs(environment_id: int, reports: Iterable[Report], refuse: Refuse) -> Iterator[str]:
+    """Yields each report's run id once it is committed, unless it was refused."""
     batch: list[Report] = []
     length = 0
     for report in reports:
         batch.append(report)
         if len(batch) == _RUNS_AT_ONCE or (length := length + report.length) >= _LENGTH_AT_ONCE:
-            yield from _store_batch(environment_id, batch)
+            yield from _store_batch(environment_id, batch, refuse)
             batch, length = [], 0
     if batch:
-        yield from _store_batch(environment_id, batch)
+        yield from _store_batch(environment_id, batch, refuse)
 
 
 @transaction.atomic
-def _store_batch(environment_id: int, reports: list[Report]) -> list[str]:
+def _store_batch(environment_id: int, reports: list[Report], refuse: Refuse) -> list[str]:
     # A run that is not stored yet has no row to lock.
     sql.run("lock_reported_runs", ids=[first_choice(environment_id, one.app, one.run.id) for one in reports])
     _bind_links(environment_id, reports)
     own = _claim_ids(environment_id, reports)
+    expired = _refuse_expired(environment_id, own, refuse)
+    own = [report for report in own if report.run.id not in expired]
     _bind_functions(environment_id, own)
     before, now = _load_known(own), timezone.now()
     after = dict(before)
@@ -71,7 +74,7 @@ def _store_batch(environment_id: int, reports: list[Report]) -> list[str]:
         may_have_grown = known is None or (known.run.ended_at is None and after[run.id].run.status == run.status)
         if report.history and may_have_grown:
             import_history(run.id, report.history)
-    return [report.run.id for report in reports]
+    return [report.run.id for report in reports if report.run.id not in expired]
 
 
 def _bind_links(environment_id: int, reports: list[Report]) -> None:
@@ -115,6 +118,20 @@ def _claim_ids(environment_id: int, reports: list[Report]) -> list[Report]:
             run.external_id = run.external_id or given
         own.append(report)
     return own
+
+
+def _refuse_expired(environment_id: int, reports: list[Report], refuse: Refuse) -> set[str]:
+    """Returns the runs that retention has deleted, or would have. It passes by the others, which are locked from here."""
+    runs = Run.objects.among({report.run.id for report in reports}).select_for_update(no_key=True).order_by("id")
+    stored, retention = set(runs.values_list("id", flat=True)), Retention.of(environment_id)
+    expired = {
+        run.id: run.external_id or run.id
+        for run, attempts in ((report.run, report.attempts) for report in reports)
+        if run.id not in stored and retention.has_passed(reported_end(run, attempts))
+    }
+    for name in expired.values():
+        refuse(why_expired(f"The run {name[:100]}", retention))
+    return set(expired)
 
 
 def _bind_functions(environment_id: int, reports: list[Report]) -> None:

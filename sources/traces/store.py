@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from itertools import compress
 
 from django.db import OperationalError, connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from psycopg.errors import DeadlockDetected
 
-from runs.models import Run, Source
+from runs.models import Retention, Run, Source
+from sources.expiry import Refuse, why_expired
+from sources.ids import derived_id
 from sources.traces import assemblies, in_steps
 from sources.traces.batches import Batch
 from sources.traces.functions import forget_unused
 from sources.traces.models import Assembly
-from sources.traces.spans import Span
+from sources.traces.spans import Span, moment
 from sources.traces.sql import sql
 from sources.traces.summaries import quiet_at, summarise
 
@@ -24,26 +27,26 @@ _RUNS_A_SWEEP = 20_000
 _TRIES = 3
 
 
-def store_spans(environment_id: int, spans: Iterable[Span]) -> None:
+def store_spans(environment_id: int, spans: Iterable[Span], refuse: Refuse) -> None:
     """Committed when it returns, in batches. Storing the same spans again changes nothing."""
     for batch in _batches(spans):
-        _store_batch(environment_id, Source.OTLP, batch)
+        _store_batch(environment_id, Source.OTLP, batch, refuse)
 
 
-def store_step_spans(environment_id: int, spans: Iterable[Span], refuse: Callable[[str], None]) -> None:
+def store_step_spans(environment_id: int, spans: Iterable[Span], refuse: Refuse) -> None:
     """Spans that an SDK sent from inside the engine's runs."""
     for batch in _batches(spans):
         if of_engine := in_steps.sort_by_attribute(environment_id, batch, refuse):
             _commit(in_steps.add, environment_id, of_engine)
 
 
-def import_spans(environment_id: int, source: str, spans: Iterable[Span]) -> Iterator[list[str]]:
+def import_spans(environment_id: int, source: str, spans: Iterable[Span], refuse: Refuse) -> Iterator[list[str]]:
     """All the spans of one file, which is all that will come. Yields the ids of its runs, each once."""
     with connection.cursor() as cursor:
         # The ids are as many as the file is long.
         cursor.execute('DROP TABLE IF EXISTS pg_temp.imported; CREATE TEMP TABLE imported (id text COLLATE "C" UNIQUE)')
         for batch in _batches(spans):
-            run_ids = _store_batch(environment_id, source, batch)
+            run_ids = _store_batch(environment_id, source, batch, refuse)
             cursor.execute("INSERT INTO imported SELECT unnest(%s::text[]) ON CONFLICT DO NOTHING", [list(run_ids)])
         page = [""]
         while page:
@@ -62,15 +65,34 @@ def attend_to_due_runs() -> None:
         _commit(_attend_to, run_ids[first : first + _RUNS_AT_ONCE], now)
 
 
-def _store_batch(environment_id: int, source: str, spans: list[Span]) -> set[str]:
+def _store_batch(environment_id: int, source: str, spans: list[Span], refuse: Refuse) -> set[str]:
     """Returns the ids of the runs that they joined."""
     of_engine, others = in_steps.sort_by_trace(environment_id, spans)
     run_ids = {one.run_id for one in of_engine}
     if of_engine:
         _commit(in_steps.add, environment_id, of_engine)
-    if others:
+    if others := _unexpired(environment_id, others, refuse):
         _commit(_add, environment_id, source, others, run_ids)
     return run_ids
+
+
+def _unexpired(environment_id: int, spans: list[Span], refuse: Refuse) -> list[Span]:
+    """A span from before the point that deletion has reached can only join a trace that went on beyond it."""
+    retention = Retention.of(environment_id)
+    if retention.horizon is None:
+        return spans
+    is_old = [retention.has_passed(moment(span.end_ns)) for span in spans]
+    traces = {derived_id(environment_id, "trace", span.trace_id): span.trace_id for span in compress(spans, is_old)}
+    stored = Run.objects.among(traces).values_list("id", "ended_at") if traces else []
+    alive = {traces[run_id] for run_id, ended_at in stored if not retention.has_passed(ended_at)}
+    alive |= {span.trace_id for span, old in zip(spans, is_old, strict=True) if span.parent_id is None and not old}
+    kept = []
+    for span, old in zip(spans, is_old, strict=True):
+        if old and span.trace_id not in alive:
+            refuse(why_expired(f"The span {span.span_id} of trace {span.trace_id}", retention))
+        else:
+            kept.append(span)
+    return kept
 
 
 def _add(environment_id: int, source: str, spans: list[Span], run_ids: set[str]) -> set[int]:

@@ -10,11 +10,13 @@ from events.models import Event
 from runs.actions import replay_runs
 from runs.bulk import lifecycle
 from runs.errors.standing import standing_of
-from runs.models import Attempt, Run
+from runs.models import Attempt, Function, Run
+from runs.pausing import pause_function, resume_function
 from sources.traces.models import Assembly
 from tests.support import spans
 from tests.support.engine import data_of, function, invoke, ran, sent, wait
 from tests.support.retention import expire, ids
+from tests.support.waiting import wait_for
 
 
 def days_later(engine):
@@ -99,6 +101,36 @@ def test_a_childs_result_reaches_its_parent(engine):
     engine.finish(resumed)
     expire(engine.environment)
     assert ids(Run) == {parent.run_id}
+
+
+def test_a_child_outlives_its_parent_and_can_fail_and_be_replayed(client, engine):
+    engine.register(function("parent"), function("child", on="never"), function("on", on="inngest/function.failed"))
+    engine.send()
+    (parent,) = engine.claim()
+    (child,) = engine.answer(parent, [invoke("ask", "shop-child", timeout="1h")])
+    engine.answer(child, [wait("paid", "paid", timeout="30d")])
+    engine.pass_time(hours=2)
+    engine.finish(*engine.claim())
+    days_later(engine)
+    assert ids(Run) == {child.run_id}
+    assert client.get(f"/env/dev/runs/{child.run_id}/").status_code == 200
+
+    engine.send("paid")
+    (handler,) = engine.answer(*engine.claim(), {"message": "no"}, 500, x_inngest_no_retry="true")
+    assert data_of(handler)["run_id"] == child.run_id
+    replay_runs(Run.objects.filter(id=child.run_id), from_failed_step=True)
+    assert [step["name"] for step in sent(*engine.claim())["steps"].values()] == ["paid"]
+
+
+def test_a_paused_functions_runs_keep_their_events(engine, environment):
+    engine.register(function())
+    actor, paused = Actor(environment, "Test"), Function.objects.get()
+    pause_function(actor, paused)
+    engine.send("go", {"order": 1})
+    assert engine.claim() == []
+    days_later(engine)
+    resume_function(actor, paused)
+    assert data_of(*wait_for(engine.claim)) == {"order": 1}
 
 
 def test_a_failure_handler_gets_a_run_that_ended_before_the_engine_stopped(engine):

@@ -5,6 +5,7 @@ from datetime import timedelta
 from io import BytesIO
 from unittest import mock
 
+import pytest
 from django.utils import timezone
 
 from events.models import Event
@@ -61,7 +62,7 @@ def read(*spans):
 
 
 def send(environment, *spans):
-    store.store_spans(environment.id, read(*spans))
+    store.store_spans(environment.id, read(*spans), pytest.fail)
 
 
 def let_pass(**length):

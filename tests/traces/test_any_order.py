@@ -70,7 +70,9 @@ def test_order_split_and_repeats_leave_no_mark(environment, monkeypatch):
                 if chance.random() < 0.2:
                     let_pass(minutes=6)
 
-        expected = outcome(lambda spans=spans: list(store.import_spans(environment.id, "otlp", read(*spans))))
+        expected = outcome(
+            lambda spans=spans: list(store.import_spans(environment.id, "otlp", read(*spans), pytest.fail))
+        )
         assert len(expected["steps"]) == len(spans)
         monkeypatch.setattr(batches, "_SMALL", 2_000 if seed % 2 else 0)
         assert outcome(in_pieces) == expected, seed

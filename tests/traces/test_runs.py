@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import pytest
 from django.db import connection
 
 from events.models import Event
@@ -52,7 +53,7 @@ def test_a_trace_with_no_root_ends_incomplete_and_a_late_root_corrects_it(enviro
 def test_a_cycle_and_a_chain_of_any_depth_are_runs(environment):
     chain = [span(number, number - 1, trace=2) for number in range(2, 1500)]
     spans = read(span(1, 2, 5), span(2, 1, 3), tried(1, 0, 0, trace=2), *chain, span(1, 1, trace=3))
-    run_ids = [run_id for page in store.import_spans(environment.id, "otlp", spans) for run_id in page]
+    run_ids = [run_id for page in store.import_spans(environment.id, "otlp", spans, pytest.fail) for run_id in page]
     runs = Run.objects.filter(id__in=run_ids).order_by("function__name")
     assert [(run.function.name, run.incomplete, run.attempts.count()) for run in runs] == [
         ("charge", False, 1499),
@@ -66,7 +67,7 @@ def test_storing_again_writes_no_run_step_or_event(environment):
     spans = [span(1), span(2, 1, told={"gen_ai.usage.input_tokens": 5}), span(3, 9, trace=2), tried(4, 1, 0)]
 
     def versions():
-        assert sum(map(len, store.import_spans(environment.id, "otlp", read(*spans)))) == 3
+        assert sum(map(len, store.import_spans(environment.id, "otlp", read(*spans), pytest.fail))) == 3
         with connection.cursor() as cursor:
             tables = ("runs_run", "runs_attempt", "events_event")
             cursor.execute(" UNION ALL ".join(f"SELECT ctid::text, xmin::text FROM {table}" for table in tables))
@@ -81,7 +82,7 @@ def test_large_spans_are_stored_a_few_at_a_time(environment):
             yield from read(span(number, told={"prompt": "x" * 3 * 2**20}))
         assert Attempt.objects.count() == 3
 
-    store.store_spans(environment.id, spans())
+    store.store_spans(environment.id, spans(), pytest.fail)
     assert Attempt.objects.count() == 4
 
 

@@ -3,6 +3,7 @@
 import psycopg
 import pytest
 
+from console.backups import write_backup
 from console.postgres import database_url
 from tests.support.server import Server, environment_without_settings, free_port, stepwell
 from tests.support.waiting import wait_for
@@ -25,10 +26,10 @@ def test_its_sleeping_and_waiting_runs_finish(file, empty_database, data_dir, tm
     with shop_app(f"http://127.0.0.1:{port}") as app:
         app.serve()
         data_sets.load(file, old_url, app.url.removesuffix("/api/inngest"))
+        write_backup(old_url, data_sets.SECRET_KEY, backup)
+        # The server is not given the key, so it must find it in the data directory.
         with_key = environment_without_settings() | {"STEPWELL_SECRET_KEY": data_sets.SECRET_KEY}
-        saved = stepwell("backup", backup, "--database-url", old_url, env=with_key)
-        restored = stepwell("restore", backup, "--data-dir", data_dir)
-        assert (saved.stderr, restored.stderr) == ("", "")
+        assert stepwell("restore", backup, "--data-dir", data_dir, env=with_key).stderr == ""
 
         with (
             Server("start", "--data-dir", data_dir, *data_sets.KEYS, port=port) as server,

@@ -5,14 +5,23 @@ from concurrent.futures import ThreadPoolExecutor
 import click
 import psycopg
 import pytest
+from django.db import connection, transaction
+from django.db.migrations.recorder import MigrationRecorder
+from django.utils import timezone
 
+from access.keys import use_option_keys
+from access.models import Environment
 from console import startup
+from console.lost_key import require_signing_keys
 from console.stamp import DEV, PRODUCTION, Stamp
+from events.models import Webhook
+from tests.support.engine import function
 from tests.support.realtime import own_database_url
 from tests.support.server import stepwell
 from tests.support.waiting import wait_for
 
 HISTORY = "SELECT app, name FROM django_migrations ORDER BY id"
+LAPTOP = "SELECT FROM pg_stat_activity WHERE application_name ~ '@laptop'"
 
 
 @pytest.fixture
@@ -25,8 +34,8 @@ def database(transactional_db, monkeypatch):
         yield database
 
 
-def pretend(monkeypatch, unknown=(), pending=()):
-    monkeypatch.setattr(startup, "read_schema", lambda: startup.Schema(list(unknown), list(pending)))
+def pretend(monkeypatch, pending):
+    monkeypatch.setattr(startup, "read_schema", lambda: startup.Schema([], pending))
 
 
 def refusal(database, mode, key="key"):
@@ -37,7 +46,7 @@ def refusal(database, mode, key="key"):
     return error.value.message
 
 
-def test_processes_that_start_together_migrate_once_and_refuse_a_newer_database(empty_database):
+def test_processes_that_start_together_migrate_once(empty_database):
     url = empty_database()
     with psycopg.connect(url, autocommit=True) as database, ThreadPoolExecutor() as pool:
         database.execute("SELECT pg_advisory_lock(%s)", [startup.MIGRATION_LOCK])
@@ -50,33 +59,57 @@ def test_processes_that_start_together_migrate_once_and_refuse_a_newer_database(
         history = database.execute(HISTORY).fetchall()
         assert len(history) == len(set(history)) > 10
 
-        database.execute("UPDATE django_migrations SET name = '9999_future' WHERE name = '0002_stamp'")
-        history = database.execute(HISTORY).fetchall()
-        refused = stepwell("runs", "list", "--database-url", url)
-        assert refused.returncode == 1
-        assert "newer Stepwell: this one does not know its migration console.9999_future" in refused.stderr
-        assert database.execute(HISTORY).fetchall() == history
+
+@pytest.mark.parametrize("mode", [DEV, PRODUCTION, None])
+def test_a_newer_database_is_refused(database, mode):
+    with transaction.atomic():
+        MigrationRecorder.Migration.objects.filter(name="0002_stamp").update(name="9999_future")
+        assert "newer Stepwell: this one does not know its migration console.9999_future" in refusal(database, mode)
+        transaction.set_rollback(True)
 
 
-@pytest.mark.parametrize("mode", [DEV, PRODUCTION])
-def test_a_server_refuses_a_newer_database(database, monkeypatch, mode):
-    pretend(monkeypatch, unknown=["runs.9999_future"], pending=["runs.0001_initial"])
-    assert "newer Stepwell" in refusal(database, mode)
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "cause"), [(PRODUCTION, DEV, "`stepwell start` has"), (DEV, PRODUCTION, "`stepwell dev` has")]
-)
-def test_a_database_keeps_to_the_mode_and_key_of_its_first_server(database, monkeypatch, first, second, cause):
-    startup.prepare_database(database, first, "key")
+def test_production_keeps_to_its_mode_and_key(database, monkeypatch):
+    startup.prepare_database(database, PRODUCTION, "key")
     assert "key" not in Stamp.read(database).key_fingerprint
     pretend(monkeypatch, pending=["runs.9999_next"])
-    assert cause in refusal(database, second)
-    assert "not the database's secret key" in refusal(database, first, "another")
-    assert "secret key is missing" in refusal(database, first, "")
+    assert "`stepwell start` has" in refusal(database, DEV)
+    assert "not the database's secret key" in refusal(database, PRODUCTION, "another")
+    assert "secret key is missing" in refusal(database, PRODUCTION, "")
 
-    startup.prepare_database(database, first, "key")
+    startup.prepare_database(database, PRODUCTION, "key")
     assert database.migrations == ["migrate"]
+
+
+def test_dev_takes_any_key_and_start_takes_over_once_dev_has_stopped(database, engine, environment):
+    engine.register(function())
+    use_option_keys(environment, "event-key", "abcd")
+    Webhook.objects.create(environment=environment, label="Shop", digest="1", url_issued_at=timezone.now())
+    for key in ("lost", "another"):
+        assert startup.prepare_database(database, DEV, key) == Stamp.of(DEV, key)
+
+    with psycopg.connect(own_database_url(), application_name="stepwell engine 1@laptop"):
+        assert "Stop it first" in refusal(database, PRODUCTION)
+    assert environment.keys.count() == 2
+    wait_for(lambda: not connection.cursor().execute(LAPTOP).rowcount)
+    assert startup.prepare_database(database, PRODUCTION, "key") == Stamp.of(PRODUCTION, "key")
+    assert (environment.keys.count(), Webhook.objects.live().count()) == (0, 0)
+    engine.send()
+    assert engine.claim() == []
+    require_signing_keys(given_to=None)
+
+    use_option_keys(environment, "made-by-an-admin", None)
+    startup.prepare_database(database, PRODUCTION, "key")
+    assert environment.keys.count() == 1
+
+
+def test_no_engine_starts_while_an_app_lacks_a_signing_key(engine, environment):
+    engine.register(function())
+    Environment.objects.update(name="production")
+    with pytest.raises(click.ClickException, match="no signing key for the apps of production"):
+        require_signing_keys(given_to=None)
+    require_signing_keys(given_to=environment)
+    use_option_keys(environment, None, "abcd")
+    require_signing_keys(given_to=None)
 
 
 def test_a_terminal_command_needs_no_key_and_never_migrates_production(database, monkeypatch):
@@ -94,6 +127,7 @@ def test_the_secret_key_is_made_once_and_read_as_an_editor_saves_it(tmp_path, mo
     monkeypatch.delenv("STEPWELL_SECRET_KEY", raising=False)
     assert startup.find_secret_key(tmp_path) == ""
     key = startup.secret_key(tmp_path)
+    assert startup.save_secret_key(tmp_path, "of a process that also found none") == key
     assert (tmp_path / "secret-key").stat().st_mode & 0o777 == 0o600
     (tmp_path / "secret-key").write_text(f"{key}\r\n")
     assert startup.secret_key(tmp_path) == key

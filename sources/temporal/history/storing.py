@@ -53,7 +53,7 @@ def store_workflows(environment_id: int, namespace: Namespace | None, workflows:
     for run_id, workflow in news.items():
         before, function_id = stored[run_id], functions[app, workflow.type_name]
         mapped = map_workflow(workflow, environment_id, function_id, seen[run_id])
-        if namespace and not before.status and retention.has_passed(mapped.run.ended_at):
+        if not before.status and retention.has_passed(mapped.run.ended_at):
             expired.append(run_id)  # it may have been stored before, and the charts would count it again
             continue
         if before.status and before.status not in OPEN_STATUSES:
