@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from console.retention.models import DiskSample
 from console.retention.sql import sql
+from db.size import database_size
 from insights.queries.confinement import load_installation
 from ui.periods import DAY
 
@@ -48,12 +49,12 @@ class DiskUse:
 
 def record_sample() -> None:
     now = timezone.now()
-    DiskSample.objects.get_or_create(day=now.date(), defaults={"taken_at": now, "size": _database_size()})
+    DiskSample.objects.get_or_create(day=now.date(), defaults={"taken_at": now, "size": database_size()})
     DiskSample.objects.filter(taken_at__lt=now - _SAMPLES_KEPT).delete()
 
 
 def measure() -> DiskUse:
-    size, now, samples = _database_size(), timezone.now(), list(DiskSample.objects.order_by("day"))
+    size, now, samples = database_size(), timezone.now(), list(DiskSample.objects.order_by("day"))
     wanted = [table for tables in _PARTS.values() for table in tables]
     found = {table: (size, rows) for table, size, rows in sql.run("measure_tables", tables=wanted)}
     parts = [Part(name, sum(found[one][0] for one in tables), found[tables[0]][1]) for name, tables in _PARTS.items()]
@@ -63,10 +64,6 @@ def measure() -> DiskUse:
     base = min(usable, key=lambda sample: abs(now - sample.taken_at - _GROWTH_OVER), default=None)
     growth = round((size - base.size) / ((now - base.taken_at) / DAY)) if base else None
     return DiskUse(size, parts, samples, growth, _free_space())
-
-
-def _database_size() -> int:
-    return int(sql.run("measure_database")[0][0])
 
 
 def _free_space() -> int | None:

@@ -121,7 +121,7 @@ def _claim_ids(environment_id: int, reports: list[Report]) -> list[Report]:
 
 
 def _refuse_expired(environment_id: int, reports: list[Report], refuse: Refuse) -> set[str]:
-    """Returns the runs that retention has deleted, or would have. It passes by the others, which are locked from here."""
+    """Returns those that retention has deleted, or would have. The others are locked, so it passes them by."""
     runs = Run.objects.among({report.run.id for report in reports}).select_for_update(no_key=True).order_by("id")
     stored, retention = set(runs.values_list("id", flat=True)), Retention.of(environment_id)
     expired = {

@@ -46,7 +46,9 @@ def ended_in_charts():
 )
 def test_a_file_that_is_imported_again_is_refused_by_name(client, environment, document, named):
     def upload():
-        return client.post("/env/dev/import/", {"files": SimpleUploadedFile("a.json", json.dumps(document).encode())})
+        return client.post(
+            "/env/dev/runs/import/", {"files": SimpleUploadedFile("a.json", json.dumps(document).encode())}
+        )
 
     assert upload().status_code == 302
     expire(environment)
