@@ -4,7 +4,6 @@ import json
 import re
 import secrets
 from functools import cache
-from itertools import accumulate
 from typing import Any, TypeVar
 
 import msgspec
@@ -27,6 +26,10 @@ _LONG_EXPONENT, _LONG_FRACTION = re.compile(r"[eE][-+]?\d{4,}+\s*+[]},]"), re.co
 _LONG_NUMBERS = re.compile(
     _STRING + r"|(?P<long>-?\d++(?:\.\d{1000,}+(?:[eE][-+]?\d++)?|[.\d]*+[eE][-+]?\d{4,}+))|[-+.\deE]++"
 )
+_READ_WHOLE_UP_TO = 2**16
+# Every digit as 0, and whatever can end a number as a comma.
+_NUMBER_KINDS = bytes.maketrans(b"123456789E]} \t\r\n", b"000000000e,,,,,,")
+_AS_SQUARE, _NOT_A_MARK = bytes.maketrans(b"{}", b"[]"), bytes(set(range(256)) - set(b'"[]{}'))
 _MALFORMED_AT = re.compile(r"\(byte (\d+)\)")
 
 
@@ -50,8 +53,7 @@ def decode(text: str, shape: type[T]) -> T:
     if _MAYBE_UNSTORABLE.search(text):
         text = _ESCAPES.sub(lambda found: _MASK + found["lone"] if found["lone"] else found[0], text)
     try:
-        # Raw parts are only skimmed, so read everything once to find bad numbers and deep nesting.
-        msgspec.json.decode(text)
+        _check(text)
         if is_too_deep(text):
             raise RecursionError
         value: T = _decoder(shape).decode(text)  # type: ignore[arg-type]
@@ -106,8 +108,30 @@ def is_too_deep(text: str, inside: int = 0) -> bool:
     """Measured on the text: a decoded value has lost whatever a repeated key replaced."""
     if text.count("{") + text.count("[") + inside <= MAX_DEPTH:
         return False
-    brackets = re.findall(r"[][{}]", re.sub(_STRING, "", text))
-    return max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0) + inside > MAX_DEPTH
+    marks = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"").translate(_AS_SQUARE, _NOT_A_MARK)
+    brackets = re.sub(b'"[^"]*"', b"", marks.replace(b'""', b""))
+    for _ in range(MAX_DEPTH - inside):
+        brackets = brackets.replace(b"[]", b"")  # one level, from the innermost
+    return bool(brackets)
+
+
+def _check(text: str) -> None:
+    """Raw parts are only skimmed, which passes any number. Reading them takes ten times their size in memory."""
+    if len(text) > _READ_WHOLE_UP_TO and not _may_have_huge_number(text):
+        _decoder(msgspec.Raw).decode(text)
+        return
+    try:
+        msgspec.json.decode(text)
+    except msgspec.ValidationError as error:
+        raise msgspec.ValidationError(
+            f"{error}. A number must fit a double, or be an integer of 4,300 digits at most"
+        ) from None
+
+
+def _may_have_huge_number(text: str) -> bool:
+    """With under 200 digits and an exponent of two, a number is below 1e299."""
+    kinds = text.encode().translate(_NUMBER_KINDS, b"+")
+    return b"0" * 200 in kinds or re.search(rb"e000++(?:,|\Z)", kinds) is not None
 
 
 def _replace_escapes(text: str, kinds: tuple[str, ...]) -> str:

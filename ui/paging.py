@@ -82,7 +82,7 @@ def write_cursor(position: tuple[object, ...]) -> str:
 
 
 def read_cursor(cursor: str, shape: type[_Position]) -> _Position:
-    with suppress(ValueError):
+    with suppress(ValueError, RecursionError):
         position: _Position = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "=="), type=shape)
         if all(map(_is_storable, position)):
             return position

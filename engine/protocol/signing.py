@@ -4,8 +4,8 @@ import hmac
 import json
 from urllib.parse import parse_qsl
 
-import jcs
 import msgspec
+from jcs._jcs import JSONEncoder
 from jcs.ntoj import convert2Es6Format
 
 SIGNATURE = "x-inngest-signature"
@@ -26,7 +26,7 @@ def canonical(body: bytes) -> bytes:
     kinds = body.translate(_KINDS)
     if _LONG_NUMBER not in kinds and b"\xf0" not in kinds and b"\\ud" not in kinds:
         return _ENCODER.encode(_DECODER.decode(body))
-    text: str = jcs.canonicalize(json.loads(body), utf8=False)
+    text: str = JSONEncoder(sort_keys=False).encode(json.loads(body, object_hook=_in_utf16_order))
     # JavaScript writes a lone surrogate as its escape.
     return text.encode("utf-8", "backslashreplace")
 
@@ -47,6 +47,11 @@ def is_signed(reply: bytes, signature: str, signing_key: str, unix_time: int) ->
     # The Go SDK signs its reply before it adds a line break.
     expected = [_digest(form, signing_key, signed_at).encode() for form in (reply, reply.removesuffix(b"\n"))]
     return abs(unix_time - signed_at) <= _MAX_SKEW_SECONDS and any(hmac.compare_digest(digest, one) for one in expected)
+
+
+def _in_utf16_order(fields: dict[str, object]) -> dict[str, object]:
+    """The library's own sorting fails on a key with half an emoji."""
+    return {key: fields[key] for key in sorted(fields, key=lambda key: key.encode("utf-16-be", "surrogatepass"))}
 
 
 def _digest(message: bytes, signing_key: str, unix_time: int) -> str:

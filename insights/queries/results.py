@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from insights.queries.limits import MAX_ROWS
+from insights.queries.limits import MAX_RESULT_CHARACTERS, MAX_ROWS
 
 Kind = Literal["number", "boolean", "time", "json", "text"]
 
@@ -32,10 +32,11 @@ class Result:
         """What was left out, if anything was."""
         sentences = []
         if self.more_rows:
-            why = "" if len(self.rows) == MAX_ROWS else ", as the result is too large"
+            why = "" if len(self.rows) == MAX_ROWS else f", as a result may have {MAX_RESULT_CHARACTERS:,} characters"
             first = "row is" if len(self.rows) == 1 else f"{len(self.rows):,} rows are"
             sentences.append(f"Truncated: only the first {first} included{why}.")
         if self.cut:
             cells = "1 long cell was" if len(self.cut) == 1 else f"{len(self.cut):,} long cells were"
-            sentences.append(f"{cells} cut short.")
+            row, column = min(self.cut)
+            sentences.append(f"{cells} cut short, at {len(self.rows[row][column] or '') - 1:,} characters.")
         return " ".join(sentences)

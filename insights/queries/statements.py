@@ -20,6 +20,8 @@ _KINDS: dict[str, Kind] = {
 }
 _AS_TEXT = {"time": "to_json({}) #>> '{{}}'", "json": "to_json({})::text"}
 _OPENING = "SELECT FROM ("
+_NOTHING = re.compile(r"[;\s]+|--[^\r\n]*|(?P<opens>/\*)", re.ASCII)
+_IN_COMMENT = re.compile(r".*?(?:(?P<opens>/\*)|(?P<closes>\*/))", re.DOTALL)
 _EXPLAIN = re.compile(r"^[ \t]*explain\b", re.IGNORECASE | re.MULTILINE)
 
 
@@ -47,7 +49,7 @@ def build_statement(reader: Reader, text: str) -> Statement:
     if isinstance(error, psycopg.errors.SyntaxError):
         raise error
     description = reader.pgconn.describe_prepared(b"")
-    query = _only_query(reader, text.lstrip("; \t\r\n").rjust(len(text)))  # blanked, so that positions hold
+    query = _only_query(reader, text[_start_of(text) :].rjust(len(text)))  # blanked, so that positions hold
     if error:
         raise error
     if description.nparams:
@@ -70,6 +72,14 @@ def build_statement(reader: Reader, text: str) -> Statement:
 def position_of(error: psycopg.Error, offset: int = 0) -> int | None:
     position = int(error.diag.statement_position or 0) - offset
     return position if position > 0 else None
+
+
+def _start_of(text: str) -> int:
+    """Past any semicolons and comments. Comments nest."""
+    place = depth = 0
+    while found := (_IN_COMMENT if depth else _NOTHING).match(text, place):
+        place, depth = found.end(), depth + {"opens": 1, "closes": -1, None: 0}[found.lastgroup]
+    return place
 
 
 def _only_query(reader: Reader, text: str) -> str:

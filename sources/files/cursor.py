@@ -16,6 +16,7 @@ MOST_VALUE_LENGTH = 128 * 2**20
 _SPACE = re.compile("[ \t\r\n\ufeff]*")  # files that were joined have byte-order marks inside
 _LONGEST_TOKEN = 16  # a value that ends or fails this near the end of what is in hand may only be cut short
 _DECODER = json.JSONDecoder()
+_SKIMMER = json.JSONDecoder(object_pairs_hook=len)  # keeps no object: they take ten times their text in memory
 
 
 class Cursor:
@@ -44,26 +45,11 @@ class Cursor:
             self._read_on()
 
     def value(self) -> Any:
-        return self.value_and_text()[0]
+        return self._scan(_DECODER)[0]
 
-    def value_and_text(self) -> tuple[Any, str]:
-        self.peek()
-        while True:
-            try:
-                value, end = _DECODER.raw_decode(self._text, self._at)
-                if not self._may_go_on(end):
-                    text, self._at = self._text[self._at : end], end
-                    return value, text
-            except json.JSONDecodeError as error:
-                position = len(self._text) if error.msg.startswith("Unterminated string") else error.pos
-                if not self._may_go_on(position):
-                    self._at = position
-                    raise self._malformed(error.msg.removesuffix(" at")) from None
-            except RecursionError:
-                raise Unreadable("The JSON is nested too deeply.", self.line()) from None
-            except ValueError:
-                raise Unreadable("A number has too many digits.", self.line()) from None
-            self._read_on()
+    def text(self) -> str:
+        """The next value as it was written."""
+        return self._scan(_SKIMMER)[1]
 
     def members(self) -> Iterator[str]:
         """The keys of the object that comes next. The caller reads each one's value."""
@@ -89,6 +75,25 @@ class Cursor:
         if length > MOST_VALUE_LENGTH:
             with at(self.line()):
                 raise too_large("One span, history or run", MOST_VALUE_LENGTH)
+
+    def _scan(self, decoder: json.JSONDecoder) -> tuple[Any, str]:
+        self.peek()
+        while True:
+            try:
+                value, end = decoder.raw_decode(self._text, self._at)
+                if not self._may_go_on(end):
+                    text, self._at = self._text[self._at : end], end
+                    return value, text
+            except json.JSONDecodeError as error:
+                position = len(self._text) if error.msg.startswith("Unterminated string") else error.pos
+                if not self._may_go_on(position):
+                    self._at = position
+                    raise self._malformed(error.msg.removesuffix(" at")) from None
+            except RecursionError:
+                raise Unreadable("The JSON is nested too deeply.", self.line()) from None
+            except ValueError:
+                raise Unreadable("A number has too many digits.", self.line()) from None
+            self._read_on()
 
     def _entries(self, closer: str) -> Iterator[None]:
         self.peek()

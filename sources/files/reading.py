@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import IO, Any
 
 from runs.models import Source
@@ -59,8 +59,8 @@ class _Reader:
         cursor, line = self._cursor, self._cursor.line()
         if cursor.peek() != "{":
             raise cursor.unexpected(f"A JSON object was expected. {FORMATS}")
-        fields: Fields = {}
-        members, length, is_known = [], 0, False
+        fields: dict[str, str] = {}  # as JSON
+        length, is_known = 0, False
         with Spool[tuple[str, Any]]() as jaeger_spans:
             for key in cursor.members():
                 opener = "" if "id" in fields or _OF_A_RUN & fields.keys() else cursor.peek()
@@ -73,19 +73,19 @@ class _Reader:
                     for _ in cursor.items():
                         jaeger_spans.extend(self._span())
                 else:
-                    fields[key], text = cursor.value_and_text()
-                    members.append(f"{json.dumps(key)}:{text}")
-                    cursor.check_length(length := length + len(members[-1]))
+                    fields[key] = cursor.text()
+                    cursor.check_length(length := length + len(key) + len(fields[key]))
                     continue
                 is_known = True
             if jaeger_spans:
                 yield from _jaeger_trace(jaeger_spans, fields, line)
         if not is_known:
             with at(line):
-                yield from self._whole(fields, f"{{{','.join(members)}}}")
+                yield from self._whole(fields)
 
-    def _whole(self, fields: Fields, text: str) -> Iterator[Piece]:
+    def _whole(self, fields: dict[str, str]) -> Iterator[Piece]:
         """The formats that are read in one piece."""
+        text = "{" + ",".join(f"{json.dumps(key)}:{value}" for key, value in fields.items()) + "}"
         if _OF_A_RUN & fields.keys():
             yield Source.JSON, read_run(text)
         elif _OF_A_HISTORY_EVENT & fields.keys():
@@ -101,7 +101,11 @@ class _Reader:
     def _history(self, text: str) -> Piece:
         from sources.temporal.history.files import read_history  # it loads Temporal's SDK
 
-        return Source.TEMPORAL, read_history(json.loads(text, parse_float=Decimal), self._name)
+        try:
+            document = json.loads(text, parse_float=Decimal)
+        except InvalidOperation:
+            raise Unreadable("A number's exponent has too many digits.") from None
+        return Source.TEMPORAL, read_history(document, self._name)
 
     def _resource(self) -> Iterator[Piece]:
         known_scope, origin = None, None
@@ -142,15 +146,16 @@ class _Reader:
             yield from ((child, shared) for child in early)
 
 
-def _jaeger_trace(spans: Spool[tuple[str, Any]], trace: Fields, line: str) -> Iterator[Piece]:
+def _jaeger_trace(spans: Spool[tuple[str, Any]], trace: dict[str, str], line: str) -> Iterator[Piece]:
+    processes, trace_id = (json.loads(trace.get(key, "null")) for key in ("processes", "traceID"))
     with at(line):
-        origins = jaeger.read_processes(trace.get("processes"))
+        origins = jaeger.read_processes(processes)
     for place, span in spans:
         with at(place):
-            read = jaeger.read_span(span, origins, trace.get("traceID"))
+            read = jaeger.read_span(span, origins, trace_id)
         yield Source.JAEGER, read
 
 
-def _holds_no_spans(key: str, value: Any) -> bool:
+def _holds_no_spans(key: str, value: str) -> bool:
     """Whether the field is that of a known format, with nothing in it for Stepwell."""
-    return key in _OTHER_SIGNALS or (value is None and key in (*_RESOURCES, *_WRAPPERS, "spans"))
+    return key in _OTHER_SIGNALS or (value == "null" and key in (*_RESOURCES, *_WRAPPERS, "spans"))

@@ -55,6 +55,6 @@ def _read_reports(cursor: Cursor) -> Iterator[Report]:
         raise Unreadable("It is empty. Send a run as JSON.")
     while cursor.peek():
         for _ in cursor.items() if cursor.peek() == "[" else [None]:
-            line, (_, text) = cursor.line(), cursor.value_and_text()
+            line, text = cursor.line(), cursor.text()
             with at(line):
                 yield read_run(text)

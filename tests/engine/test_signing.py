@@ -23,3 +23,4 @@ def test_the_fast_form_equals_the_reference(value, escape_non_ascii):
 
 def test_half_an_emoji_is_signed_as_javascript_writes_it():
     assert canonical(b'{"b": 1.0, "a": "\\uD83D"}') == b'{"a":"\\ud83d","b":1}'
+    assert canonical(b'{"\\uffff": 1, "\\uD83D": 2, "a": 3}') == '{"a":3,"\\ud83d":2,"\uffff":1}'.encode()

@@ -29,6 +29,7 @@ def test_semicolons_comments_and_percent_signs_just_work(environment):
         "SELECT 'a;' WHERE 'a%s' LIKE '%s' AND 5 % 2 = 1;",
         "-- why; not\nSELECT /* é; */ 'a;' ; -- done;\n;",
         ";WITH a AS (SELECT $$a;$$) TABLE a -- no line end",
+        "-- SELECT 1\n; /* SELECT /* 2 */ 3 */; SELECT 'a;'",
         "VALUES ('a;')\r\n;\r\n",
     ):
         assert rows_of(environment, sql) == [["a;"]]
@@ -139,9 +140,10 @@ def test_truncation_is_stated_and_only_when_it_happens(environment):
 
     longest = limits.MAX_CELL_CHARACTERS
     wide = run_query(environment, f"SELECT repeat('é', {longest}), to_jsonb(repeat('x', {longest}))")
-    assert (wide.truncated, wide.more_rows, wide.notice) == (True, False, "1 long cell was cut short.")
+    assert (wide.truncated, wide.more_rows) == (True, False)
+    assert wide.notice == "1 long cell was cut short, at 100,000 characters."
     assert read_json(wide)["rows"] == [["é" * longest, '"' + "x" * (longest - 1) + "…"]]
     assert msgspec.json.decode(msgspec.json.encode(wide), type=Result) == wide
 
     large = run_query(environment, "SELECT repeat('x', 99999) FROM generate_series(1, 5000)")
-    assert large.notice == "Truncated: only the first 160 rows are included, as the result is too large."
+    assert large.notice.endswith("only the first 160 rows are included, as a result may have 16,000,000 characters.")

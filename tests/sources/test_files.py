@@ -169,6 +169,7 @@ def test_an_empty_file_and_one_past_the_limit_are_refused(environment):
         (gzip.compress(b"{}" * 50)[:-9], "The gzip data is damaged"),
         ('{"name": "left-pad"}', 'line 1: The format of this object, which has "name", is not recognised.'),
         ('{"name": "a span", "events": []}', 'which has "name", "events", is not recognised.'),
+        ('{"events": [1e99999999999999999999]}', "line 1: A number's exponent has too many digits."),
         ('{"data": [{"traceID": "ab', "line 1, column 26: This is not valid JSON. It is cut short."),
         ("[1]", "line 1, column 2: A JSON object was expected."),
         ("[" * 5000, "line 1: The JSON is nested too deeply."),

@@ -8,8 +8,9 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from temporalio.api.enums.v1 import WorkflowTaskFailedCause
 from temporalio.api.history.v1 import HistoryEvent
 
+from ui.periods import LATEST
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_NEVER = datetime(9999, 1, 1, tzinfo=UTC)  # near the last date that Python has
 
 
 def unpack(event: HistoryEvent) -> tuple[str, Any]:
@@ -32,7 +33,7 @@ def known(time: Timestamp) -> datetime | None:
 
 
 def after(start: datetime, wait: Duration) -> datetime:
-    return start + min(max(wait.ToTimedelta(), timedelta()), _NEVER - start)
+    return start + min(max(wait.ToTimedelta(), timedelta()), LATEST - start)
 
 
 def milliseconds(since: datetime, until: datetime) -> float:

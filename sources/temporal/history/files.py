@@ -12,11 +12,12 @@ from temporalio.api.history.v1 import History, HistoryEvent
 
 from events import payloads
 from sources.problems import Unreadable, at
-from sources.temporal.history.events import is_reset
+from sources.temporal.history.events import is_reset, moment
 from sources.temporal.history.mapping import Workflow
 from sources.temporal.history.spellings import canonical
 from sources.temporal.history.storing import store_workflows
 from sources.temporal.ids import run_id_of
+from ui.periods import EARLIEST, LATEST
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _LONGEST_CAUSE = 300
@@ -55,6 +56,8 @@ def _event(item: Any) -> HistoryEvent:
         raise Unreadable("It is nested too deeply.") from None
     if event.event_id < 1 or not event.HasField("event_time"):
         raise Unreadable("An event needs an eventId and an eventTime.")
+    if not EARLIEST <= moment(event.event_time) <= LATEST:
+        raise Unreadable(f"Its eventTime is not between the years {EARLIEST.year} and {LATEST.year}.")
     if not event.WhichOneof("attributes") and event.event_type in EventType.values():
         # Some writers leave out attributes that are all defaults.
         field = f"{EventType.Name(event.event_type).removeprefix('EVENT_TYPE_').lower()}_event_attributes"

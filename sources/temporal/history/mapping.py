@@ -236,7 +236,9 @@ class _Mapper:
         activities = (step.latest for step in steps if step.latest.kind == Attempt.Kind.ACTIVITY)
         spans = self._tasks.spans + [(row.started_at, row.ended_at) for row in activities if row.started_at]
         start = self._run.queued_at
-        offsets = ((milliseconds(start, since), milliseconds(start, until or since)) for since, until in spans)
+        # A server's clock may have been set back between the two.
+        ends = ((since, max(since, until or since)) for since, until in spans)
+        offsets = ((milliseconds(start, since), milliseconds(start, until)) for since, until in ends)
         return length(merge(offsets)) if spans else None
 
     def _attributes(self) -> dict[str, Any]:
