@@ -31,9 +31,9 @@ INNGEST_DEV = "1" if BASE_URL == "http://127.0.0.1:8288" else BASE_URL
 SDK_URLS = _option("SDK_URL").split()
 RETRY_INTERVAL = timedelta(seconds=float(seconds)) if (seconds := _option("RETRY_INTERVAL")) else None
 # Where gateway steps may connect besides public addresses. Not even `dev` allows link-local ones unasked.
-_PRIVATE_NETWORKS = "127.0.0.0/8 ::1 10.0.0.0/8 172.16.0.0/12 192.168.0.0/16"
-_allowed = f"{_option('GATEWAY_ALLOW')} {_PRIVATE_NETWORKS if DEV_MODE else ''}"
-GATEWAY_ALLOW = [ip_network(block, strict=False) for block in _allowed.split()]
+PRIVATE_NETWORKS = ["127.0.0.0/8", "::1", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"]
+_allowed = _option("GATEWAY_ALLOW").split() + (PRIVATE_NETWORKS if DEV_MODE else [])
+GATEWAY_ALLOW = [ip_network(block, strict=False) for block in _allowed]
 SECRET_KEY = _option("SECRET_KEY") or (_secret_key_file.read_text() if os.access(_secret_key_file, os.R_OK) else "")
 
 DATABASE_URL = _option("DATABASE_URL") or postgres.database_url(_data_dir) or "postgresql:///stepwell"

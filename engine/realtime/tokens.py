@@ -32,7 +32,7 @@ class IssueToken(Endpoint):
         body = await read_body(receive, MAX_PAYLOAD_BYTES, f"The list is over {MAX_PAYLOAD_BYTES // 1024} KiB.")
         try:
             topics = _topics.decode(body)
-        except (msgspec.DecodeError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             raise Refusal(400, f'Send a list such as [{{"channel": "orders", "name": "status"}}]. {error}') from None
         addresses = [address_of(environment.id, topic.channel, topic.name) for topic in topics]
         # The SDKs call it a JWT, and never look inside.

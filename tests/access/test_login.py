@@ -142,6 +142,8 @@ def test_the_first_link_expires(client, closed, environment):
 def test_dev_has_no_login(client, environment):
     assert client.get("/login/").status_code == client.get("/env/dev/settings/members/").status_code == 404
     assert client.post("/env/dev/settings/keys/new/event/", {"name": "closes dev"}).status_code == 404
+    for page in ("users/new/", "environments/"):
+        assert client.post(f"/env/dev/settings/{page}", {"username": "new", "name": "new"}).status_code == 404
     assert "needs no keys" in client.get("/settings/", follow=True).text
 
 

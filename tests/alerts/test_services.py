@@ -12,7 +12,8 @@ from apprise.plugins.base import NotifyBase
 from apprise.plugins.slack import NotifySlack
 from msgspec.structs import replace
 
-from insights.alerts.sending.calls import OWN_NETWORKS, run_courier
+from console.settings import PRIVATE_NETWORKS
+from insights.alerts.sending.calls import run_courier
 from insights.alerts.sending.courier import carry_out
 from insights.alerts.sending.messages import Errand, Message, Outcome
 from insights.alerts.sending.services import BadUrl, service_of
@@ -126,7 +127,9 @@ def test_opsgenie_gets_one_alert_which_the_resolve_closes(outside):
 
 def test_mail_is_plain_text_and_a_bad_recipient_is_no_reason_to_repeat_it():
     with MailServer() as server:
-        assert run_courier(Errand(f"{server.url}&to=ops@example.com&format=html", FIRING, OWN_NETWORKS)) == Outcome()
+        assert (
+            run_courier(Errand(f"{server.url}&to=ops@example.com&format=html", FIRING, PRIVATE_NETWORKS)) == Outcome()
+        )
         partly = send(f"{server.url}&to=ops@example.com&cc=nobody@example.com")
         refused = send(f"{server.url}&to=nobody@example.com")
     mail = server.mails[0]
@@ -182,5 +185,5 @@ def test_an_address_outside_the_allowed_networks_is_not_called():
 
 def test_an_answer_that_trickles_is_cut_off():
     with Upstream(lambda _: (200, (time.sleep(0.2) or b"." for _ in range(100)))) as receiver:
-        outcome = run_courier(Errand(receiver.url, FIRING, OWN_NETWORKS, seconds=2))
+        outcome = run_courier(Errand(receiver.url, FIRING, PRIVATE_NETWORKS, seconds=2))
     assert outcome.error == "It had not finished answering after 2 seconds."

@@ -17,9 +17,6 @@ from insights.alerts.models import Destination
 from insights.alerts.sending import courier
 from insights.alerts.sending.messages import Errand, Message, Outcome
 
-# Unlike a gateway step's, this URL is an admin's, and mail relays are mostly private. Link-local addresses, where
-# clouds keep their credentials, stay closed.
-OWN_NETWORKS = ["127.0.0.0/8", "::1", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"]
 _FIRST_PAUSE, _LONGEST_PAUSE = timedelta(seconds=10), timedelta(minutes=5)
 
 
@@ -29,7 +26,9 @@ def call(destination: Destination, message: Message | None) -> Outcome:
     except InvalidToken:
         return Outcome("Its URL was saved under another secret key. Enter it again.")
     connection.close()  # the pool is small, and this may be a long wait
-    return run_courier(Errand(url, message, [*OWN_NETWORKS, *map(str, settings.GATEWAY_ALLOW)]))
+    # Unlike a gateway step's, this URL is an admin's, and mail relays are mostly private. Link-local addresses, where
+    # clouds keep their credentials, stay closed.
+    return run_courier(Errand(url, message, [*settings.PRIVATE_NETWORKS, *map(str, settings.GATEWAY_ALLOW)]))
 
 
 def run_courier(errand: Errand) -> Outcome:
