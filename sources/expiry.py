@@ -20,13 +20,13 @@ class Refusals:
     """Counts them, and keeps the first cause."""
 
     def __init__(self) -> None:
-        self._count, self._first_cause = 0, ""
+        self.count, self.first_cause = 0, ""
 
     def __call__(self, cause: str) -> None:
-        self._count += 1
-        self._first_cause = self._first_cause or cause
+        self.count += 1
+        self.first_cause = self.first_cause or cause
 
     @property
     def words(self) -> str:
         """Empty if there were none."""
-        return self._first_cause + (f" The same goes for {self._count - 1:,} more." if self._count > 1 else "")
+        return self.first_cause + (f" The same goes for {self.count - 1:,} more." if self.count > 1 else "")

@@ -14,6 +14,7 @@ import msgspec
 from access.models import Key
 from db.thread import DatabaseThread
 from events.endpoint import Endpoint, Receive, Refusal, Scope, Send, header, patiently, read_body, send_body
+from sources.expiry import Refusals
 from sources.problems import Unreadable
 from sources.traces import otlp, store
 from sources.traces.spans import Span
@@ -71,19 +72,19 @@ class _Export:
 
     def __init__(self, body: bytes, media_type: str, is_gzipped: bool) -> None:
         self._body, self._media_type, self._is_gzipped = body, media_type, is_gzipped
-        self._rejected, self._first_cause = 0, ""
+        self._reject = Refusals()
 
     def store(self, environment_id: int, is_from_steps: bool) -> dict[str, Any]:
         try:
             if is_from_steps:
                 store.store_step_spans(environment_id, self._spans(), self._reject)
             else:
-                store.store_spans(environment_id, self._spans())
+                store.store_spans(environment_id, self._spans(), self._reject)
         except Unreadable as problem:
             raise Refusal(400, str(problem)) from None
-        if not self._rejected:
+        if not self._reject.count:
             return {}
-        return {"partialSuccess": {"rejectedSpans": str(self._rejected), "errorMessage": self._first_cause}}
+        return {"partialSuccess": {"rejectedSpans": str(self._reject.count), "errorMessage": self._reject.first_cause}}
 
     def _spans(self) -> Iterator[Span]:
         reader = _protobuf() if self._media_type == _PROTOBUF else otlp
@@ -92,10 +93,6 @@ class _Export:
                 yield reader.read_piece(piece, origin)
             except Unreadable as problem:
                 self._reject(str(problem))
-
-    def _reject(self, cause: str) -> None:
-        self._rejected += 1
-        self._first_cause = self._first_cause or cause
 
 
 def _gunzip(body: bytes) -> bytes:

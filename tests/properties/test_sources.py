@@ -177,7 +177,7 @@ def test_the_cursor_agrees_with_the_standard_library(whole, length):
 def store_request(environment, reader, body):
     with undone(), suppress(Unreadable):
         spans = [reader.read_piece(*piece) for piece in reader.split_request(body)]
-        store_spans(environment.id, spans)
+        store_spans(environment.id, spans, pytest.fail)
         assert Run.objects.exists() == bool(spans)
 
 

@@ -110,7 +110,7 @@ def _close_incident(plugin: NotifyPagerDuty | NotifyOpsgenie, message: Message) 
         plugin.action, plugin.dedup = "resolve", message.incident_key
         return _send(plugin, message, NotifyType.SUCCESS)
     # The plugin closes only what it remembers having opened, and this process remembers nothing.
-    url = f"{OPSGENIE_API_LOOKUP[plugin.region_name]}/{message.incident_key}/close"
+    url = f"{OPSGENIE_API_LOOKUP[str(plugin.region_name)]}/{message.incident_key}/close"
     note = {"source": "Stepwell", "note": message.text}
     return bool(plugin._fetch(requests.post, url, note, {"identifierType": "alias"})[0])  # type: ignore[no-untyped-call]
 
