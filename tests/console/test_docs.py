@@ -19,7 +19,7 @@ def commands(group, prefix="stepwell"):
 
 
 def test_every_command_and_setting_is_documented():
-    text = (DOCS / "running.md").read_text()
+    text = (DOCS / "cli.md").read_text()
     names = [name for name, _ in commands(main)]
     names += [option.opts[0] for _, command in commands(main) for option in command.params if option.envvar]
     assert [name for name in names if f"`{name}" not in text] == []
