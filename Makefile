@@ -7,7 +7,7 @@ EXAMPLES := examples/approval/node_modules/.installed
 # Every process that a test or benchmark starts would compile its modules again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help setup dev demo test lint fmt chaos bench
+.PHONY: help setup dev demo test lint fmt fuzz chaos bench
 
 help:
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "make %-7s %s\n", $$1, $$2 }' Makefile
@@ -32,6 +32,9 @@ lint: .venv/.dev ## Check style, types and the direction of imports
 fmt: .venv/.dev ## Format the code
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+fuzz: .venv/.dev ## Try the parsers on more inputs than the tests do: FACTOR=20 times as many, from SEED=1
+	FUZZ_FACTOR=$(or $(FACTOR),20) FUZZ_SEED=$(or $(SEED),1) $(BIN)/pytest tests/properties --timeout 0 $(ARGS)
 
 chaos: .venv/.dev ## Break Stepwell at random under load, and check that nothing is lost
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -4,10 +4,10 @@ import copy
 import json
 import os
 
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
-FACTOR = int(os.environ.get("FUZZ_FACTOR", "1"))
+FACTOR, SEED = (int(os.environ.get(name, "1")) for name in ("FUZZ_FACTOR", "FUZZ_SEED"))
 
 
 class Written(str):
@@ -21,6 +21,7 @@ STRINGS = [
     *("\0", "a\0", "\ud83d", "\ude00a", "\\u0000", "\\ud83d", "%s", "%", "{0}", "<b>", "../", "_inngest", "$text"),
     *("😀" * 255, "a" * 256, LONG, "9" * 5_000),
 ]
+SHORT = [text for text in STRINGS if len(text) < 10]
 NUMBERS = [
     *(0, 1, -1, 2, 0.5, -0.0, 2**15, 2**31 - 1, 2**31, 2**53 + 1, 2**63 - 1, 2**63, -(2**63) - 1, 2**64, 10**400),
     *(1e308, -1e308, 5e-324),
@@ -48,16 +49,16 @@ ANYTHING = [*SHAPES, *STRINGS, *NUMBERS]
 
 
 def for_any(count, *strategies):
-    """The same `count` examples every time, and `FUZZ_FACTOR` times as many in a long run."""
+    """The same `count` examples every time. `make fuzz` multiplies them, and can choose others."""
     chosen = settings(
         max_examples=count * FACTOR,
-        derandomize=True,
+        derandomize=False,  # hypothesis turns it on in CI, where it would be at odds with the seed
         database=None,
         deadline=None,
         phases=[Phase.explicit, Phase.generate],  # a mutant is small already, and its seed does not shrink
         suppress_health_check=list(HealthCheck),
     )
-    return lambda test: chosen(given(*strategies)(test))
+    return lambda test: seed(SEED)(chosen(given(*strategies)(test)))
 
 
 def write(value):

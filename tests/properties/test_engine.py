@@ -1,7 +1,10 @@
 """What apps and providers send: registrations, answers, checkpoints and REST calls."""
 
 import asyncio
+import json
 import logging
+import math
+import time
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from ipaddress import ip_network
@@ -11,19 +14,24 @@ from django.test import Client
 from hypothesis import example
 from hypothesis import strategies as st
 
+from access.keys import add_key
 from engine.addresses import AddressRule
 from engine.dispatch.checkpoints import Checkpoint, save_checkpoints
 from engine.dispatch.gateways import fetch, open_gateway_session, seal
+from engine.dispatch.leases import Lease
 from engine.dispatch.retries import RetryPolicy
+from engine.http import open_session
 from engine.protocol.gateways import Request, read_request
 from engine.protocol.registration import InvalidRegistration, check_function
 from engine.protocol.replies import Failure, Operation, Operations, read_reply
+from engine.protocol.signing import signature_headers
 from engine.protocol.wording import settings_in_words
+from engine.syncing.attempts import SyncAttempt
 from engine.syncing.register import register_app
 from events import payloads
 from events.endpoint import Refusal
 from runs.error_chain import read_chain
-from runs.models import Function, Run
+from runs.models import App, Function, Run
 from runs.usage import usage_of
 from tests.properties.checks import assert_run_can_be_read, exactly, shown, undone
 from tests.properties.inputs import DURATIONS, STRINGS, TIMES, bodies, for_any, mutants
@@ -110,6 +118,38 @@ def test_an_app_is_refused_or_its_functions_take_events(fresh_engine, body):
         shown("/env/dev/apps/")
 
 
+IN_BAND = {"app_id": "shop", "sdk_language": "py", "sdk_version": "0.5.19", "url": "http://shop.test/", "message": "no"}
+
+
+def test_the_reply_to_a_sync_is_recorded_as_an_app_or_a_cause(environment):
+    def answer(_):
+        status, body = replies[-1]
+        signature = signature_headers(body, SIGNING_KEY, int(time.time()), as_sent=True)
+        return status, body, SDK | signature | {"x-inngest-sync-kind": "in_band"}
+
+    async def ask(attempt):
+        async with open_session() as http:
+            return await attempt.ask(http)
+
+    def sync(status, body):
+        replies.append((status, body))
+        with undone():
+            attempt = SyncAttempt(environment.name, app.url)
+            error = attempt.record(asyncio.run(ask(attempt))).error
+            assert App.objects.exists() != bool(error)
+            return error
+
+    @for_any(20, st.sampled_from([200, 200, 500]), bodies(IN_BAND | {"functions": [function()]}))
+    def check(status, body):
+        assert sync(status, body) or status == 200
+
+    replies = []
+    add_key(environment, "signing", SIGNING_KEY)
+    with Upstream(answer) as app:
+        assert not sync(200, json.dumps(IN_BAND | {"functions": []}).encode())
+        check()
+
+
 @for_any(200, REPLIES, st.sampled_from([*TIMES, *DURATIONS, *STRINGS]))
 def test_any_answer_is_a_result_steps_or_a_failure(answer, retry_after):
     status, body = answer
@@ -168,7 +208,7 @@ def test_usage_in_a_providers_reply_fits_its_columns(output, metadata):
 def test_a_gateways_reply_is_a_result_or_an_error_that_hides_the_key():
     async def step_from(request):
         async with open_gateway_session(AddressRule([ip_network("127.0.0.1")])) as http:
-            return (await fetch(http, "g", seal(request))).items[0]
+            return (await fetch(http, "g", seal(request), Lease(math.inf))).items[0]
 
     @for_any(20, st.booleans(), st.sampled_from([200, 429]), bodies(USAGE | {"key": "hush-hush"}))
     def check(is_ai, status, body):
@@ -219,6 +259,7 @@ CALLS = {
     "/api/runs/{run}/dismiss": {"note": "known"},
     "/api/bulk": {"action": "cancel", "filter": {"status": ["waiting"], "last": "24h"}, "reason": "stuck"},
     "/api/webhooks": {"label": "Shop", "event_name": "shop", "name_path": "type", "id_path": "id"},
+    "/api/alert-rules": {"kind": "failure_rate", "function": "work", "threshold": 0.5, "window": "15m", "min_runs": 3},
 }
 
 
@@ -240,4 +281,27 @@ def test_a_call_is_done_or_refused_with_its_cause(engine, path):
         assert response.status_code < 300 or (response.status_code < 500 and response.json()["error"])
 
     assert post(CALLS[path]).status_code < 300
+    check()
+
+
+def test_a_corrected_batch_is_refused_or_runs_as_it_was_typed(engine):
+    engine.register(function(batchEvents={"maxSize": 2, "timeout": "5s"}))
+    engine.send(), engine.send()
+    run = engine.fail(*engine.claim())
+
+    def replay(text):
+        with undone():
+            response = Client().post(f"/api/runs/{run.id}/replay", f'{{"payload":{text}}}', "application/json")
+            if response.status_code >= 400:
+                assert response.status_code < 500
+                return None
+            return [event["data"] for event in exactly(engine.claim()[0].body)["events"]]
+
+    @for_any(10, mutants([{"id": 1, "items": [2.5]}, {"id": 2}]).filter(lambda text: "\\ud" not in text))
+    def check(text):
+        if (sent := replay(text)) and text != "null":
+            kept = [data for data in exactly(text) if data is not None]
+            assert sent == [{key: value for key, value in data.items() if key != "_inngest"} for data in kept]
+
+    assert replay('[null, {"id": "2"}]') == [{"id": "2"}]
     check()

@@ -11,13 +11,16 @@ import pytest
 from hypothesis import strategies as st
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from events.store import EventRefused
 from runs.models import Run
 from sources.files.cursor import Cursor
 from sources.files.reading import read_file
 from sources.problems import Unreadable
+from sources.temporal.control.arguments import read_arguments, read_input
+from sources.temporal.history.payloads import input_text
 from sources.traces import otlp, protobuf
 from sources.traces.store import store_spans
-from tests.properties.checks import assert_run_can_be_read, undone
+from tests.properties.checks import assert_run_can_be_read, exactly, undone
 from tests.properties.inputs import bodies, for_any, mutants
 from tests.support.transfer import exported, imported, try_import
 
@@ -195,3 +198,11 @@ def test_a_request_in_protobuf_is_refused_or_stored(environment, random):
     body = bytearray(request.SerializeToString())
     body[random.randrange(len(body))] = random.choice([0, 1, 0x7F, 0xFF])
     store_request(environment, protobuf, bytes(body))
+
+
+@for_any(100, mutants([{"plan": "gold", "seats": [1, 2.5]}, "note", 12]))
+def test_typed_arguments_are_refused_or_reach_temporal_as_they_were_written(text):
+    with suppress(EventRefused):
+        arguments = read_arguments(text).payloads
+        assert [exactly(one.data) for one in arguments] == exactly(text)
+        assert list(read_input(input_text(arguments), arguments).payloads) == list(arguments)

@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 
 import pytest
 from django.core.exceptions import ValidationError
+from django.http import QueryDict
 from django.test import Client
 from hypothesis import example
 from hypothesis import strategies as st
@@ -18,17 +19,18 @@ from engine.durations import MAX_DURATION, parse_deadline, parse_duration
 from engine.expressions import ExpressionError, compile_expression
 from events.payloads import storable
 from events.search import read_search
+from insights.charts.choices import Choice
 from insights.queries.errors import QueryError
 from runs.cron import clock_change, in_words, ticks_after
 from runs.filters import RunFilter
-from tests.properties.inputs import DURATIONS, STRINGS, TIMES, for_any, mutants, phrases
+from tests.properties.inputs import DURATIONS, SHORT, STRINGS, TIMES, for_any, mutants, phrases
+from tests.support.engine import ran
 from tests.support.queries import as_owner, rows_of
-from ui.filters import InvalidFilter
+from ui.filters import DurationFilter, InvalidFilter
 from ui.paging import read_cursor, write_cursor
 from ui.periods import EARLIEST, LATEST, MINUTE, Window
 
 NOW = datetime(2026, 3, 28, 12, tzinfo=UTC)  # the day before Europe's clocks go forward
-SHORT = [text for text in STRINGS if len(text) < 10]
 SEARCHES = st.builds(
     "{}{}{}".format,
     phrases("a", ".b", "[0]", "[*]", "[999999999]", '."c d"', "['e']", "event.data", '""', "$", most=3),
@@ -77,6 +79,28 @@ def test_a_list_answers_or_refuses_its_filters(engine):
     check()
 
 
+def test_a_waterfall_is_drawn_or_refuses_its_view(engine):
+    call = engine.start()
+    engine.fail(*engine.answer(call, [ran("a")]))
+    names = st.sampled_from(["scale", "find", "open", "focus", "step", "attempt", "tab"])
+    moments = st.sampled_from(["0", "1", "-1", "5e-324", "1e308", "-1e308", "1e18", "NaN"])
+    zooms = st.just({}) | st.fixed_dictionaries({"since": moments, "until": moments})
+
+    @for_any(15, zooms, st.dictionaries(names, VALUES, max_size=2))
+    def check(zoom, others):
+        query = urlencode(zoom | others, errors="surrogatepass")
+        assert Client().get(f"/env/dev/runs/{call.run_id}/?{query}").status_code in (200, 400, 404)
+
+    check()
+
+
+@for_any(60, st.lists(st.tuples(st.sampled_from(["view", "label", "split", "value"]), VALUES | st.just("bar"))))
+def test_a_charts_choice_reads_back_from_its_link(parameters):
+    choice = Choice.read(QueryDict(urlencode([pair for pair in parameters if pair[1]], errors="surrogatepass")))
+    assert Choice.read(QueryDict(choice.query)) == choice
+    assert len(choice.values) <= 6
+
+
 @for_any(100, CURSORS)
 @example('["-queued_at", ' + "[" * 5_000)
 def test_a_cursor_is_stale_or_holds_what_was_written(text):
@@ -104,6 +128,18 @@ UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 def test_a_duration_is_the_sum_of_its_parts(parts):
     seconds = parse_duration("".join(f"{count}{unit}" for count, unit in parts)).total_seconds()
     assert seconds == pytest.approx(sum(count * UNITS[unit] for count, unit in parts), abs=1e-5)
+
+
+@for_any(100, phrases(*UNITS, "1", "999999999", ".", ".5", " ", "H", "-", *DURATIONS, *SHORT, most=4))
+def test_a_duration_in_a_filter_is_refused_or_is_the_engines(text):
+    try:
+        milliseconds = DurationFilter.field_class().to_python(text)
+    except ValidationError:
+        return
+    if milliseconds is None:
+        assert not text.strip()
+    elif milliseconds < MAX_DURATION.total_seconds() * 1000:
+        assert milliseconds == parse_duration("".join(text.lower().split())) / timedelta(milliseconds=1)
 
 
 @for_any(200, phrases(*UNITS, "µs", "1", ".", "-", "+", ":", " ", "T", "Jan ", *DURATIONS, *TIMES, *SHORT, most=4))
