@@ -10,8 +10,8 @@ from ninja.errors import HttpError, ValidationError
 from ninja.renderers import BaseRenderer
 
 from access.api import VIEWER
-from console import audit_log
 from console.retention import api as retention
+from console.web import audit_log
 from engine.syncing import api as syncs
 from engine.why import api as why
 from events.payloads import InvalidJSON

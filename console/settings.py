@@ -81,8 +81,8 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "console.static_files.StaticFilesMiddleware",
-    "console.middleware.GuardMiddleware",
+    "console.web.static_files.StaticFilesMiddleware",
+    "console.web.middleware.GuardMiddleware",
     "django.middleware.common.CommonMiddleware",
     "access.rules.ClosedByDefaultMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -100,7 +100,7 @@ TEMPLATES = [
             "builtins": ["ui.templatetags.stepwell", "django.contrib.humanize.templatetags.humanize"],
             "context_processors": [
                 "django.template.context_processors.request",
-                "console.views.frame",
+                "console.web.views.frame",
                 "access.frame.reader",
             ],
         },
@@ -114,7 +114,7 @@ _public = urlsplit(BASE_URL)
 IS_HTTPS = _public.scheme == "https"
 TRUSTED_PROXIES = [ip_network(block, strict=False) for block in _option("TRUSTED_PROXY").split()]
 # Apps and probes call by whatever name their network has, and no absolute URL is ever built from the Host header.
-# So `console.middleware` holds only pages to these names, and `dev` checks every route in `console.asgi`.
+# So `console.web.middleware` holds only pages to these names, and `dev` checks every route in `console.asgi`.
 ALLOWED_HOSTS = ["*"]
 PAGE_HOSTS = ["localhost", _public.hostname or "", *_option("ALLOWED_HOST").lower().split()]
 # A proxy that ends TLS asks in plain HTTP, so the browser's origin is not the one that Django would work out.
@@ -133,7 +133,7 @@ COOKIE_PREFIX = "__Host-stepwell" if IS_HTTPS else "stepwell"
 SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = f"{COOKIE_PREFIX}_session", f"{COOKIE_PREFIX}_csrf"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = IS_HTTPS
 CSRF_COOKIE_HTTPONLY = True
-CSRF_FAILURE_VIEW = "console.errors.stale_form"
+CSRF_FAILURE_VIEW = "console.web.errors.stale_form"
 DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_REQUEST_BYTES
 
 TIME_ZONE = "UTC"

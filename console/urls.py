@@ -2,8 +2,8 @@ from django.urls import include, path, re_path
 
 from access.pages import account
 from access.rules import declare
-from console import audit_log, errors, views
 from console.api import api
+from console.web import audit_log, errors, views
 
 _api_urls = api.urls
 for _pattern in _api_urls[0]:

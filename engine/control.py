@@ -21,8 +21,8 @@ from events.actions import send_events
 from events.models import Event
 from events.parsing import read_payload
 from runs.control import Control, Fact, Refused, Replay, Target, Wording
-from runs.diagnosis import Diagnosis
 from runs.models import Function, Run, Source, Status
+from runs.why.diagnosis import Diagnosis
 
 
 class EngineControl(Control):

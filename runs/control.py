@@ -12,8 +12,8 @@ from django.db.models import Q
 from django.http import QueryDict
 
 from access.models import Environment
-from runs.diagnosis import Diagnosis
 from runs.models import Function, Run, Source
+from runs.why.diagnosis import Diagnosis
 
 
 class Refused(Exception):

@@ -12,8 +12,8 @@ from runs.control import controls
 from runs.errors.membership import in_group
 from runs.ledger import Ledger, Recovery, in_recovery, ledger_of, with_recovery
 from runs.models import Attempt, Function, ImportedRun, Run, RunQuerySet, Source, Status
-from runs.search import runs_matching
-from runs.step_search import StepSearch, failed_at
+from runs.search.payloads import runs_matching
+from runs.search.steps import StepSearch, failed_at
 from ui.filters import DurationFilter, NameFilter, NamesFilter, OneOf, RangeFilterSet, unchanged, unknown_choice
 from ui.paging import PAGE_SIZE, Page, Part, page_through
 

@@ -92,7 +92,7 @@ def _act(verb: str, run_ids: tuple[str, ...], dry_run: bool, yes: bool, **given:
 
 
 def _cancel_one(actor: "Actor", run_id: str) -> str:
-    from runs.audited import cancel_run
+    from runs.actions.audited import cancel_run
     from runs.models import Run
 
     cancel_run(actor, run_id, "Cancelled from the command line.")
@@ -108,7 +108,7 @@ def _replay_one(
     payload: str | None,
     cancel_original: bool,
 ) -> str:
-    from runs import audited
+    from runs.actions import audited
 
     if from_failed_step + (from_step is not None) + (payload is not None) > 1:
         raise click.UsageError("Give only one of --from-failed-step, --from-step and --payload.")

@@ -17,8 +17,8 @@ from console.samples.timeline import DAY, HOUR, Timeline
 from engine.sql import sql
 from engine.syncing.asking import not_an_sdk
 from insights.alerts.actions import add_suggested_rules
+from runs.actions.pausing import pause_function
 from runs.models import Function, Status
-from runs.pausing import pause_function
 from runs.rollups.backlog import record_backlog
 from ui.periods import MINUTE
 

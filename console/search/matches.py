@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from access.models import Environment
 from events.models import Event
-from runs.event_names import names_containing
+from runs.events.names import names_containing
 from runs.models import Function, Run
 
 

@@ -8,7 +8,7 @@ from access.models import Environment
 from events.filters import EventSearchFilter
 from events.models import Event
 from runs.models import Run
-from runs.search import runs_matching
+from runs.search.payloads import runs_matching
 from ui.filters import OneOf
 from ui.paging import PAGE_SIZE, Page, Part, read_cursor, write_cursor
 

@@ -17,7 +17,7 @@ from events.actions import send_events
 from events.models import Event
 from events.parsing import read_invocation
 from events.store import EventRefused
-from runs.audited import record_invocation
+from runs.actions.audited import record_invocation
 from runs.models import Function, FunctionQuerySet, Source
 from ui.responses import json_error, json_response
 

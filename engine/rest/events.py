@@ -9,7 +9,7 @@ from django.views.decorators.http import require_GET
 from access.rules import ScopedRequest, requires_signing_key
 from engine.rest.runs import engine_runs
 from engine.rest.shapes import event_shape, in_utc, respond, run_shape, skipped_shape
-from runs.effects import started_by
+from runs.events.effects import started_by
 from runs.lookups import get_event
 from runs.models import Outcome
 

@@ -22,7 +22,7 @@ from engine.rest.shapes import read_json, respond, run_shape
 from engine.sql import sql
 from events import payloads
 from events.models import Event
-from runs.audited import cancel_run
+from runs.actions.audited import cancel_run
 from runs.control import Refused
 from runs.models import Attempt, Run, RunQuerySet, Source
 from ui.responses import json_response

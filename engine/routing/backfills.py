@@ -8,11 +8,11 @@ from django.utils import timezone
 from access.audit import Actor
 from engine.routing.schedules import timer_event
 from events.store import store_events
-from runs.actions import why_not_invoke
+from runs.actions.many import why_not_invoke
+from runs.actions.pausing import lock_function
 from runs.control import Refused
 from runs.models import Function, Tick
 from runs.models.ticks import TickQuerySet
-from runs.pausing import lock_function
 from ui.formats import counted
 
 MOST_AT_ONCE = 1_000

@@ -12,8 +12,8 @@ from engine.protocol.wording import SHARED
 from engine.why.sql import sql
 from events import payloads
 from events.store import load_events
-from runs.diagnosis import MOST_COUNTED, Diagnosis, Link, exactly, length_of
 from runs.models import Run
+from runs.why.diagnosis import MOST_COUNTED, Diagnosis, Link, exactly, length_of
 from ui.formats import counted
 
 STALLED_AFTER = timedelta(minutes=10)

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from access.models import Environment
 from insights.alerts.models import STALE_AFTER, Alert, Rule
-from runs.diagnosis import Diagnosis, Link
+from runs.why.diagnosis import Diagnosis, Link
 from ui.formats import counted
 
 _MOST_LISTED = 10

@@ -18,7 +18,7 @@ from runs.models import OPEN_STATUSES, Function, Measure, Status
 from runs.rollups.backlog import backlog_peaks
 from runs.rollups.histograms import Percentiles
 from runs.rollups.reading import Tally, window_for
-from runs.step_search import failed_step_filter
+from runs.search.steps import failed_step_filter
 from ui.formats import format_duration
 from ui.periods import MINUTE, Window
 

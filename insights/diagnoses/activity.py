@@ -8,7 +8,7 @@ from functools import cached_property
 from django.utils import timezone
 
 from access.models import Environment
-from runs.event_names import Listeners
+from runs.events.names import Listeners
 from runs.figures import retrying_now
 from runs.models import App, Function, Measure, Status
 from runs.rollups.reading import Tally

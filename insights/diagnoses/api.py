@@ -13,8 +13,8 @@ from insights.diagnoses.attention import diagnose_app, diagnose_function, needin
 from runs.api.actions import ActionBody, read_body
 from runs.api.parameters import json_body
 from runs.api.schemas import DiagnosisOut
-from runs.diagnosis import Diagnosis
 from runs.lookups import named_function
+from runs.why.diagnosis import Diagnosis
 
 router = Router(auth=VIEWER)
 

@@ -12,9 +12,9 @@ from insights.alerts.attention import alert_diagnoses
 from insights.diagnoses.backlog import diagnose_backlogs
 from insights.diagnoses.cron import diagnose_cron, diagnose_crons
 from insights.diagnoses.deploy import diagnose_apps, diagnose_other_syncs
-from runs import why
-from runs.diagnosis import Diagnosis, Link
 from runs.models import App, Function, Heartbeat
+from runs.why import answers
+from runs.why.diagnosis import Diagnosis, Link
 
 _LONGEST_STATEMENT = "2s"
 
@@ -29,7 +29,7 @@ def needing_attention(environment: Environment) -> list[Diagnosis]:
         *_checked("Alerts", lambda: alert_diagnoses(environment)),
         *_checked("Backlogs", lambda: diagnose_backlogs(environment)),
         *_checked("Schedules", lambda: diagnose_crons(environment)),
-        *_checked("Runs", lambda: why.needing_attention(environment)),
+        *_checked("Runs", lambda: answers.needing_attention(environment)),
     ]
     pressing = (diagnosis for diagnosis in found if diagnosis.needs_attention)
     return list(_without_repeats(sorted(pressing, key=lambda diagnosis: diagnosis.kind != "no_engine")))

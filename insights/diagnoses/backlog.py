@@ -19,11 +19,11 @@ from engine.models import Lane
 from engine.protocol.registration import read_function
 from insights.diagnoses.trend import Trend, trend_of
 from runs.control import control_for
-from runs.diagnosis import Diagnosis, Fix, Link, length_of
 from runs.links import RunLinks
 from runs.models import Function, Heartbeat, Measure, Rollup, Status
 from runs.rollups.histograms import Percentiles
 from runs.rollups.reading import Tally
+from runs.why.diagnosis import Diagnosis, Fix, Link, length_of
 from ui.formats import counted, format_duration
 from ui.periods import DAY, MINUTE, Window, floor_to
 

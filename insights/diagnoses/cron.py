@@ -11,10 +11,10 @@ from access.models import Environment
 from engine.models import Schedule
 from engine.routing.backfills import MOST_AT_ONCE, missed_between
 from insights.diagnoses.pointers import function_fix, sync_fix, syncs_link, was_removed_by_hand
-from runs.actions import why_not_invoke
+from runs.actions.many import why_not_invoke
 from runs.cron import clock_change, in_words, zone_of
-from runs.diagnosis import Diagnosis, Fix, Link, length_of
 from runs.models import Function, Heartbeat, Outcome, Tick
+from runs.why.diagnosis import Diagnosis, Fix, Link, length_of
 from ui.formats import counted, format_minute
 from ui.periods import DAY
 

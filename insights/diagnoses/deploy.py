@@ -11,10 +11,10 @@ from access.models import Environment
 from engine.models import Probe
 from insights.diagnoses.activity import Activity, window_from
 from insights.diagnoses.pointers import function_fix, sync_fix, syncs_link, was_removed_by_hand
-from runs.diagnosis import Diagnosis, Fix, Link
 from runs.links import RunLinks
 from runs.models import App, Function, Measure, Source, Status, Sync
 from runs.rollups.reading import Tally
+from runs.why.diagnosis import Diagnosis, Fix, Link
 from ui.formats import counted, format_minute, format_relative, public_url
 from ui.periods import MINUTE
 

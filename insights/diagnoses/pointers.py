@@ -6,8 +6,8 @@ from urllib.parse import quote, urlencode
 from django.urls import reverse
 
 from access.models import Environment
-from runs.diagnosis import Fix, Link
 from runs.models import App, Function
+from runs.why.diagnosis import Fix, Link
 from ui.formats import public_url
 from ui.periods import MINUTE
 

@@ -14,12 +14,12 @@ from access.audit import LONGEST_REASON, Actor
 from access.rules import ScopedRequest
 from events import payloads
 from events.models import Event
-from runs import audited, resuming
+from runs.actions import audited, resuming
+from runs.actions.pausing import pause_function
 from runs.api import schemas
 from runs.api.parameters import json_body
 from runs.api.routes import describe_run
 from runs.lookups import named_function
-from runs.pausing import pause_function
 
 router = Router(auth=OPERATOR)
 

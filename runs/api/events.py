@@ -13,10 +13,10 @@ from events.models import Event
 from events.parsing import parse_events
 from runs.api.parameters import LIMIT, describe_filters, json_body
 from runs.api.schemas import DiagnosisOut, Exact, RunOut
-from runs.effects import effects_of
-from runs.event_volumes import VolumeFilter, Volumes, volumes_by_name
+from runs.events.effects import effects_of
+from runs.events.volumes import VolumeFilter, Volumes, volumes_by_name
 from runs.lookups import get_event
-from runs.repeats import why_event_repeated
+from runs.why.repeats import why_event_repeated
 from ui.paging import keyset_page
 
 router = Router(auth=VIEWER)

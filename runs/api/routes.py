@@ -12,7 +12,7 @@ from runs.filters import FunctionFilter, RunFilter
 from runs.lookups import named_function, one_run
 from runs.ranking import rank_functions
 from runs.steps import load_steps, snapshot
-from runs.why import diagnose_run
+from runs.why.answers import diagnose_run
 
 router = Router(auth=VIEWER)
 

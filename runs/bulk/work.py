@@ -16,13 +16,13 @@ from django.utils import timezone
 from access.audit import Actor
 from db.errors import TRANSIENT_ERRORS
 from db.statements import as_json
-from runs.actions import Result, cancel_runs, replay_runs
+from runs.actions.many import Result, cancel_runs, replay_runs
+from runs.actions.pausing import resume_function
 from runs.bulk import lifecycle, pacing
 from runs.bulk.eligibility import dealt_with
 from runs.bulk.sql import sql
 from runs.control import control_for
 from runs.models import BulkAction, Run
-from runs.pausing import resume_function
 
 _GONE = "It has been deleted."
 

@@ -20,7 +20,7 @@ from runs.ledger import with_recovery
 from runs.models import Attempt, Dismissal, Failure, Run
 from runs.pages.scope import scope_choices
 from runs.steps import snapshot
-from runs.why import load_holdups
+from runs.why.holdups import load_holdups
 from ui.filters import RangeFilterSet
 from ui.fragments import wants_fragment
 from ui.lists import DEFAULT_LAST, render_list, rows_on_screen

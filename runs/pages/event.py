@@ -16,10 +16,10 @@ from events import copies
 from events.actions import send_again
 from events.models import Event
 from events.store import EventRefused
-from runs.effects import Effects, effects_of
-from runs.event_names import Listeners, closest_name
+from runs.events.effects import Effects, effects_of
+from runs.events.names import Listeners, closest_name
 from runs.lookups import get_event
-from runs.repeats import why_event_repeated
+from runs.why.repeats import why_event_repeated
 from ui.fragments import wants_fragment
 from ui.responses import json_download
 

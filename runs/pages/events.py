@@ -13,9 +13,9 @@ from events.actions import send_typed_event
 from events.filters import EventFilter
 from events.models import Event
 from events.store import EventRefused
-from runs.effects import may_change, with_runs
-from runs.event_names import Listeners, names_containing
-from runs.event_volumes import VolumeFilter, volumes_by_name
+from runs.events.effects import may_change, with_runs
+from runs.events.names import Listeners, names_containing
+from runs.events.volumes import VolumeFilter, volumes_by_name
 from ui.fragments import wants_fragment
 from ui.lists import DEFAULT_LAST, render_list, rows_on_screen
 from ui.paging import keyset_page

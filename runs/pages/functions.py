@@ -12,10 +12,10 @@ from access.rules import ScopedRequest, requires_role
 from events import payloads
 from events.models import Event
 from events.store import EventRefused
-from runs.actions import why_not_invoke
-from runs.audited import invoke_function
+from runs.actions.audited import invoke_function
+from runs.actions.many import why_not_invoke
 from runs.control import Refused, Unreachable, control_for
-from runs.effects import with_runs
+from runs.events.effects import with_runs
 from runs.lookups import get_function
 from runs.models import Function, Tick
 from runs.pages.acting import actor_of, request_id_of

@@ -12,7 +12,7 @@ from runs.error_chain import Error, read_chain
 from runs.inputs import EarlierOutputs, earlier_outputs, event_payloads
 from runs.models import Attempt, Run, RunQuerySet
 from runs.steps import Step, key_to_blame
-from runs.why import Wait, load_waits
+from runs.why.holdups import Wait, load_waits
 from ui.filters import InvalidFilter
 from ui.paging import Page, keyset_page
 

@@ -6,11 +6,11 @@ from django.views.decorators.http import require_GET, require_http_methods
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
-from runs import resuming
+from runs.actions import resuming
+from runs.actions.pausing import held_runs, pause_function, why_not_pause
 from runs.control import Refused
 from runs.lookups import get_function
 from runs.pages.acting import actor_of
-from runs.pausing import held_runs, pause_function, why_not_pause
 
 _MOST_COUNTED = 10_000
 

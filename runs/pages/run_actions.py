@@ -10,15 +10,15 @@ from django.views.decorators.http import require_http_methods, require_POST
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from events.store import EventRefused
-from runs import audited
-from runs.actions import why_not_edit, why_not_rerun
+from runs.actions import audited
+from runs.actions.many import why_not_edit, why_not_rerun
+from runs.actions.reruns import failed_step, find_step, load_step_states, steps_to_keep
 from runs.control import Refused, control_for
 from runs.inputs import event_payloads
 from runs.lookups import one_run
 from runs.models import Attempt
 from runs.pages.acting import actor_of, seen_at_of
 from runs.pages.run import show_refusal
-from runs.reruns import failed_step, find_step, load_step_states, steps_to_keep
 
 
 @requires_role(Role.OPERATOR)

@@ -11,7 +11,7 @@ from runs.filters import RunFilter
 from runs.lookups import get_function
 from runs.models import Run, Status
 from runs.pages.scope import scope_choices
-from runs.why import load_holdups
+from runs.why.holdups import load_holdups
 from ui.lists import DEFAULT_LAST, render_list, rows_on_screen
 
 

@@ -11,7 +11,7 @@ from runs.models import Run, Status
 from runs.steps import load_timings
 from runs.waterfall.drawing import Row, View, draw
 from runs.waterfall.timings import Timing
-from runs.why import Wait, load_waits
+from runs.why.holdups import Wait, load_waits
 
 _STEPS_A_SECOND = 4_000  # a live run is redrawn less often as it grows
 

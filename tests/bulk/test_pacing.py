@@ -3,10 +3,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from access.audit import Actor
-from runs.actions import cancel_runs
+from runs.actions.many import cancel_runs
+from runs.actions.pausing import pause_function
 from runs.bulk import pacing
 from runs.models import BulkAction, Function, Run
-from runs.pausing import pause_function
 from tests.support.engine import ran, sleep
 
 

@@ -7,7 +7,7 @@ from threading import Barrier, BrokenBarrierError
 import pytest
 from django.db import connection
 
-from runs.actions import cancel_runs, replay_runs
+from runs.actions.many import cancel_runs, replay_runs
 from runs.bulk import work
 from runs.models import Run
 from tests.support.engine import ERROR, errored, function, invoke, ran, sent, sleep

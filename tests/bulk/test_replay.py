@@ -7,7 +7,7 @@ from django.db import OperationalError, connection
 from django.db.models import F
 
 from access.models import AuditEntry, Environment
-from runs.actions import cancel_runs, replay_runs
+from runs.actions.many import cancel_runs, replay_runs
 from runs.bulk import eligibility, lifecycle, pacing, tasks, work
 from runs.models import BulkAction, BulkItem, Dismissal, Run
 from tests.support.engine import function, invoke, sent

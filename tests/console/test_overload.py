@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from console import overload
+from console.web import overload
 from db import commits
 from db.errors import Overloaded
 from db.thread import DatabaseThread

@@ -14,9 +14,9 @@ from engine.routing.backfills import backfill
 from engine.syncing.actions import remove_app
 from insights.diagnoses.attention import diagnose_function, needing_attention
 from insights.diagnoses.cron import in_its_zone, missed_crons
+from runs.actions.pausing import pause_function
 from runs.cron import clock_change
 from runs.models import App, Function, Heartbeat, Run, Tick
-from runs.pausing import pause_function
 from tests.support.engine import function, sent
 
 YEARLY = "TZ=Asia/Tokyo 0 0 1 1 *"

@@ -6,9 +6,9 @@ import pytest
 
 from access.audit import Actor
 from engine.models import Gate, Job, Name, Wait
-from runs.actions import cancel_runs
+from runs.actions.many import cancel_runs
+from runs.actions.pausing import pause_function, resume_function
 from runs.models import Attempt, Function, Run
-from runs.pausing import pause_function, resume_function
 from tests.support.engine import ERROR, errored, function, planned, ran, signal, sleep, wait
 
 LIMITS = {"concurrency": [{"limit": 5}], "timeouts": {"start": "1d", "finish": "1d"}, "singleton": {"mode": "skip"}}

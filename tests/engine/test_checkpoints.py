@@ -6,7 +6,7 @@ import pytest
 from access.models import Environment
 from engine.dispatch.checkpoints import Checkpoint, save_checkpoints
 from engine.protocol.replies import Operation
-from runs.actions import cancel_runs
+from runs.actions.many import cancel_runs
 from runs.models import Run
 from tests.support.engine import ERROR, errored, ran, sent, sleep, wait
 

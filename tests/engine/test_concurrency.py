@@ -9,7 +9,7 @@ from engine.dispatch.shares import ROOM
 from engine.models import Gate, Job, Lane
 from events.actions import send_events
 from events.parsing import parse_events
-from runs.actions import cancel_runs, replay_runs
+from runs.actions.many import cancel_runs, replay_runs
 from runs.control import control_for
 from runs.models import Run
 from tests.support.engine import Engine, data_of, errored, function, planned, ran, sleep

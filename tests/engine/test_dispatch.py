@@ -8,7 +8,7 @@ from engine.dispatch.retries import RetryPolicy
 from engine.dispatch.rounds import Rounds
 from engine.limits import MAX_LOST_ATTEMPTS, MAX_STEPS
 from engine.models import Job, Wait
-from runs.actions import cancel_runs
+from runs.actions.many import cancel_runs
 from runs.models import Run
 from tests.support.engine import ERROR, Engine, errored, function, planned, ran, sent, sleep, wait
 

@@ -2,7 +2,7 @@ import pytest
 
 from access.models import Environment
 from engine.models import Job, Wait
-from runs.actions import cancel_runs, replay_runs
+from runs.actions.many import cancel_runs, replay_runs
 from runs.models import Run
 from tests.support.engine import ERROR, Engine, data_of, function, invoke, sent
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from engine.flow.rates import Rate
 from engine.models import Gate, Job, Lane, Name
-from runs.actions import cancel_runs
+from runs.actions.many import cancel_runs
 from runs.models import Run
 from tests.support.engine import Engine, data_of, errored, function, planned, ran, sent, sleep
 

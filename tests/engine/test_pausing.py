@@ -11,9 +11,9 @@ from django.db import connection
 from access.audit import Actor
 from engine.dispatch import holding
 from engine.models import Gate, Job, Wait
-from runs.actions import replay_runs
+from runs.actions.many import replay_runs
+from runs.actions.pausing import pause_function, resume_function
 from runs.models import Function, Run
-from runs.pausing import pause_function, resume_function
 from tests.support.engine import Engine, data_of, function, invoke, ran, sleep
 
 SHARED_SLOT = [{"limit": 1, "scope": "env", "key": '"bank"'}]

@@ -1,6 +1,6 @@
 """What a replay is given, and which limits it meets."""
 
-from runs.actions import replay_runs
+from runs.actions.many import replay_runs
 from runs.models import Run
 from tests.support.engine import data_of, function, invoke, ran, sent
 

@@ -1,7 +1,7 @@
 """Which results a rerun keeps. The test plays the app, and so chooses the order in which steps end."""
 
 from events.models import Event
-from runs.actions import JUST_REPLAYED, NO_FAILED_STEP, replay_runs
+from runs.actions.many import JUST_REPLAYED, NO_FAILED_STEP, replay_runs
 from runs.models import Attempt, Run
 from tests.support.engine import ERROR, errored, planned, ran, sent
 

@@ -10,7 +10,7 @@ from engine.models import Bucket, Router, Schedule, Wait
 from engine.routing.passes import retry_set_aside
 from engine.tasks import forget_full_buckets, forget_unheard_announcements
 from events.models import Event, InboxItem
-from runs.actions import cancel_runs
+from runs.actions.many import cancel_runs
 from runs.models import Outcome, Run
 from tests.support.engine import Engine, function, ran, sent, wait
 from tests.support.waiting import wait_for

@@ -8,7 +8,7 @@ from datetime import timedelta
 from django.db import connection
 
 from engine.models import Job, Wait
-from runs.actions import cancel_runs
+from runs.actions.many import cancel_runs
 from runs.models import OPEN_STATUSES, Attempt, Run
 from tests.support.engine import Engine, errored, function, planned, ran, sent, sleep, wait
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from engine.models import Hold, Name, Wait
-from runs.actions import cancel_runs, replay_runs
+from runs.actions.many import cancel_runs, replay_runs
 from runs.models import Run
 from tests.support.engine import data_of, function, ran, sent, sleep
 

@@ -12,8 +12,7 @@ from django.http import QueryDict
 from django.utils import timezone
 
 from access.models import Environment
-from runs import step_search
-from runs.actions import cancel_runs
+from runs.actions.many import cancel_runs
 from runs.filters import RunFilter
 from runs.models import Measure, Run
 from runs.rollups.compaction import compact
@@ -159,7 +158,7 @@ def check_functions(client, environment, query):
 
 @pytest.mark.parametrize(("seed", "zone"), list(enumerate(ZONES)))
 def test_through_retries_cancels_late_data_and_compaction(client, environment, monkeypatch, seed, zone):
-    monkeypatch.setattr(step_search, "FEW", seed % 2 * 1000)  # each way of finding a step's runs
+    monkeypatch.setattr("runs.search.steps.FEW", seed % 2 * 1000)  # each way of finding a step's runs
     history, pick = RandomHistory(environment, seed), random.Random(seed)
     RandomHistory(Environment.objects.create(name="other"), seed).play(10)
     client.cookies["stepwell_zone"] = zone

@@ -11,7 +11,7 @@ from django.db.models import F
 from access.audit import Actor
 from console.retention import sweep
 from console.retention.policy import set_retention
-from runs.actions import replay_runs
+from runs.actions.many import replay_runs
 from runs.control import Refused
 from runs.models import Measure, Retention, Rollup, Run
 from runs.rollups.compaction import compact

@@ -7,11 +7,11 @@ from django.utils import timezone
 from access.audit import Actor
 from engine.models import Job, Wait
 from events.models import Event
-from runs.actions import replay_runs
+from runs.actions.many import replay_runs
+from runs.actions.pausing import pause_function, resume_function
 from runs.bulk import lifecycle
 from runs.errors.standing import standing_of
 from runs.models import Attempt, Function, Run
-from runs.pausing import pause_function, resume_function
 from sources.traces.models import Assembly
 from tests.support import spans
 from tests.support.engine import data_of, function, invoke, ran, sent, wait

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from django.db import connection
 
-from runs.actions import replay_runs
+from runs.actions.many import replay_runs
 from runs.models import Run
 from tests.support.engine import function, ran, sent
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 from access.audit import Actor
 from access.models import AuditEntry
 from db.fields import new_id
-from runs import audited
+from runs.actions import audited
 from runs.bulk import work
 from runs.control import Refused
 from runs.models import App, BulkAction, Function, Measure, Run

@@ -13,7 +13,7 @@ from db.fields import new_id
 from events.actions import send_events
 from events.models import Event
 from events.parsing import parse_events
-from runs.audited import invoke_function
+from runs.actions.audited import invoke_function
 from runs.models import Function
 from sources import store
 from sources.rows import EventRow

@@ -6,9 +6,9 @@ from django.db import connection
 from access.models import Environment
 from events.models import Event
 from events.search import events_matching, plans
-from runs.actions import replay_runs
+from runs.actions.many import replay_runs
 from runs.models import Run
-from runs.search import runs_matching
+from runs.search.payloads import runs_matching
 from tests.support.engine import Engine, function
 
 PAYLOADS = {

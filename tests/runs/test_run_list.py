@@ -6,7 +6,6 @@ import pytest
 from django.utils import timezone
 from django.utils.html import strip_tags
 
-from runs import step_search
 from runs.models import Run
 from tests.support.engine import errored, function, invoke, sleep, wait
 from tests.support.history import RandomHistory, add_function, add_run, add_step
@@ -62,7 +61,7 @@ def named(environment):
 )
 @pytest.mark.parametrize("few", [0, 100], ids=["walking", "listing"])
 def test_filters_and_orders(client, named, monkeypatch, query, names, few):
-    monkeypatch.setattr(step_search, "FEW", few)
+    monkeypatch.setattr("runs.search.steps.FEW", few)
     assert " ".join(named[run_id] for run_id in every_page(client, **query)) == names
 
 

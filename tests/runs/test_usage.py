@@ -3,7 +3,7 @@ import json
 import pytest
 from django.db import connection, transaction
 
-from runs.actions import replay_runs
+from runs.actions.many import replay_runs
 from runs.models import Attempt, Run
 from runs.usage import NONE, Usage, total_usage, usage_of
 from tests.support.engine import ERROR, errored

@@ -13,7 +13,7 @@ from console.samples.seeding import Seeding
 from engine.models import Job, Schedule, Wait
 from engine.syncing.polling import due_urls
 from events.models import Event
-from runs.actions import replay_runs
+from runs.actions.many import replay_runs
 from runs.models import App, Attempt, Function, Measure, Outcome, Rollup, Run, Sync, Tick
 from tests.support.engine import function
 

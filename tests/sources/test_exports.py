@@ -10,7 +10,7 @@ from engine.models import Job
 from events.actions import send_events
 from events.models import Event, InboxItem
 from events.parsing import parse_events
-from runs.actions import replay_runs
+from runs.actions.many import replay_runs
 from runs.models import Attempt, Run
 from sources.native import export
 from tests.support.engine import errored, function, invoke, ran, sleep, wait

@@ -14,12 +14,12 @@ from temporalio.common import RawValue, RetryPolicy
 
 from access.audit import Actor
 from events.store import EventRefused
-from runs import audited
+from runs.actions import audited
 from runs.bulk import lifecycle, work
 from runs.bulk.reports import Report
 from runs.control import rehearsal
 from runs.models import BulkAction, Function, Run
-from runs.why import needing_attention
+from runs.why.answers import needing_attention
 from sources.temporal.client import call
 from sources.temporal.control import asking
 from sources.temporal.control.arguments import read_input

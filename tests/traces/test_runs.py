@@ -8,7 +8,7 @@ from django.db import connection
 from events.models import Event
 from runs.error_chain import read_chain
 from runs.models import App, Attempt, Run
-from runs.search import runs_matching
+from runs.search.payloads import runs_matching
 from sources.traces import store
 from sources.traces.functions import UNNAMED, forget_all_unused
 from tests.support.spans import everything, function_names, let_pass, published, read, send, span, tried

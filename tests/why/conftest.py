@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from runs.models import Heartbeat
-from runs.why import needing_attention
+from runs.why.answers import needing_attention
 
 
 @pytest.fixture

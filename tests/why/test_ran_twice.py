@@ -1,9 +1,9 @@
 from access.audit import Actor
 from engine.models import Bucket
-from runs import repeats
 from runs.bulk.lifecycle import launch
 from runs.bulk.work import finish
 from runs.models import Run
+from runs.why import repeats
 from tests.support.engine import function
 
 

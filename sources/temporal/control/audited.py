@@ -4,7 +4,7 @@ from access.audit import Actor
 from db.fields import new_id
 from events import payloads
 from events.store import EventRefused
-from runs.audited import record, run_action
+from runs.actions.audited import record, run_action
 from runs.control import Refused
 from runs.lookups import one_run
 from sources.temporal.control.standing import why_not_on

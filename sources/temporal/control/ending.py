@@ -7,7 +7,7 @@ from temporalio.api.workflowservice.v1 import RequestCancelWorkflowExecutionRequ
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
-from runs.actions import why_ended
+from runs.actions.many import why_ended
 from runs.control import Refused, Target
 from runs.models import Run
 from sources.temporal.control.asking import (

@@ -8,8 +8,8 @@ from django.db.models import Q
 
 from access.models import Environment
 from runs.control import Action, Control, Fact, Refused, Replay, Rerun, Tab, Target, Wording
-from runs.diagnosis import Diagnosis
 from runs.models import Function, Run, Source
+from runs.why.diagnosis import Diagnosis
 from sources.temporal.control import queues, standing
 from sources.temporal.pages.history import load_history_tab
 from sources.temporal.sync.hurrying import hurry

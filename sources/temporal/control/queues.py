@@ -14,8 +14,8 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from access.models import Environment
-from runs.diagnosis import Diagnosis, Link
 from runs.models import App, Attempt, Function, Run, RunQuerySet, Source, Status
+from runs.why.diagnosis import Diagnosis, Link
 from sources.temporal.client import call
 from sources.temporal.models import Namespace, TaskQueue
 

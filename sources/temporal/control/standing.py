@@ -2,10 +2,10 @@
 
 from django.utils import timezone
 
-from runs.actions import why_ended
+from runs.actions.many import why_ended
 from runs.control import Fact
-from runs.diagnosis import Diagnosis, exactly
 from runs.models import Attempt, Function, Run, Source, Status
+from runs.why.diagnosis import Diagnosis, exactly
 from sources.temporal.control.queues import why_unserved
 from sources.temporal.models import Execution, Namespace
 

@@ -13,7 +13,7 @@ from insights.queries.running import run_query
 from insights.queries.templates import TEMPLATES
 from runs.ledger import Recovery, ledger_of
 from runs.models import Attempt, Failure, Run
-from runs.search import runs_matching
+from runs.search.payloads import runs_matching
 from runs.steps import load_steps
 from tests.support.syncing import sync_now
 from tests.support.waiting import wait_for

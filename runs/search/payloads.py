@@ -6,7 +6,7 @@ from access.models import Environment
 from db.arrays import AnyOf, text_array
 from events.models import Event
 from events.search import read_search, rows_matching
-from runs.effects import started_by
+from runs.events.effects import started_by
 from runs.models import Run, RunQuerySet
 
 

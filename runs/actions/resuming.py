@@ -3,10 +3,10 @@
 from django.db import transaction
 
 from access.audit import Actor
+from runs.actions.pausing import held_runs, lock_function, resume_function
 from runs.bulk.lifecycle import launch
 from runs.control import Refused
 from runs.models import BulkAction, Function
-from runs.pausing import held_runs, lock_function, resume_function
 
 
 def clearing_of(function: Function) -> BulkAction | None:

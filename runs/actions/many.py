@@ -1,4 +1,4 @@
-"""What can be done to runs, any number at a time: one run is a queryset of one. `runs.audited` also says who did it."""
+"""What can be done to runs, any number at a time: one run is a queryset of one. `audited.py` also says who did it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,10 +9,10 @@ from typing import TypeVar
 from django.db import transaction
 from django.db.models import Q
 
+from runs.actions.reruns import failed_step, load_step_states, rerun_from
 from runs.control import Control, Refused, Replay, Rerun, Target, Unreachable, control_for
 from runs.ledger import chain
 from runs.models import OPEN_STATUSES, Function, Run, RunQuerySet, Status
-from runs.reruns import failed_step, load_step_states, rerun_from
 
 STILL_OPEN = "This run is still open. Cancel it or let it end first."
 JUST_REPLAYED = "This run was just replayed, or is being replayed."

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from django.db.models import Exists, OuterRef
 
 from access.models import AuditEntry
-from runs.diagnosis import Diagnosis, Link, exactly
 from runs.models import BulkAction, BulkItem, Run, Status
+from runs.why.diagnosis import Diagnosis, Link, exactly
 
 _AUDITED = {"replay": "replayed", "rerun": "reran", "edit": "edited and replayed"}
 _CLOCK_DRIFT = timedelta(minutes=5)  # an outside source times its own runs

@@ -15,11 +15,11 @@ from django.utils import timezone
 from access.audit import Actor
 from db.fields import new_id
 from events.store import EventRefused
-from runs import actions
+from runs.actions import many
+from runs.actions.reruns import find_step, load_step_states, rerun_from
 from runs.control import Refused, Unreachable, control_for
 from runs.lookups import one_run
 from runs.models import OPEN_STATUSES, Function, Run, Status
-from runs.reruns import find_step, load_step_states, rerun_from
 
 _COMPLETED_MEANWHILE = "This run has completed since you last looked, so nothing was started or cancelled."
 _REPEATS_WITHIN = timedelta(days=1)
@@ -51,7 +51,7 @@ def run_action(verb: str) -> Callable[[RunAction[P, T]], RunAction[P, T]]:
 @run_action("replay")
 def replay_run(actor: Actor, run_id: str, seen_at: datetime | None = None, from_failed_step: bool = False) -> str:
     """The new run's id."""
-    result = actions.replay_runs(one_run(actor.environment, run_id), seen_at or timezone.now(), from_failed_step)
+    result = many.replay_runs(one_run(actor.environment, run_id), seen_at or timezone.now(), from_failed_step)
     verb, how = ("rerun", " from the failed step") if from_failed_step else ("replay", "")
     return record(actor, verb, how, run_id, result.only())
 
@@ -60,7 +60,7 @@ def replay_run(actor: Actor, run_id: str, seen_at: datetime | None = None, from_
 def rerun_from_step(actor: Actor, run_id: str, step: str, seen_at: datetime | None = None) -> str:
     """The new run's id. `step` is the id of a step, or its name if no other has it."""
     runs = one_run(actor.environment, run_id)
-    result, eligible = actions.lock_for_replay(runs, "rerun", seen_at or timezone.now(), actions.why_too_soon_to_rerun)
+    result, eligible = many.lock_for_replay(runs, "rerun", seen_at or timezone.now(), many.why_too_soon_to_rerun)
     if not eligible:
         raise Refused(result.skipped[run_id])
     steps = load_step_states([run_id])[run_id]
@@ -75,7 +75,7 @@ def edit_and_run_again(
 ) -> str:
     """The new run's id. Raises `EventRefused` for a payload that will not do."""
     runs, seen_at = one_run(actor.environment, run_id), seen_at or timezone.now()
-    result, eligible = actions.lock_for_replay(runs, "edit", seen_at, lambda _: None)
+    result, eligible = many.lock_for_replay(runs, "edit", seen_at, lambda _: None)
     if not eligible:
         raise Refused(result.skipped[run_id])
     if runs.filter(status=Status.COMPLETED, ended_at__gt=seen_at).exists():
@@ -90,7 +90,7 @@ def edit_and_run_again(
 @run_action("cancel")
 def cancel_run(actor: Actor, run_id: str, cause: str) -> None:
     """The run shows `cause`, such as "Cancelled from the console.", followed by the actor's reason."""
-    actions.cancel_runs(one_run(actor.environment, run_id), f"{cause} {actor.reason}".strip()).only()
+    many.cancel_runs(one_run(actor.environment, run_id), f"{cause} {actor.reason}".strip()).only()
     record(actor, "cancel", "", run_id, run_id)
 
 
@@ -103,7 +103,7 @@ def invoke_function(
     settings: Mapping[str, str] | None = None,
 ) -> str:
     """The id of the event that starts it. Asking twice with the same `request_id` starts it once."""
-    if reason := actions.why_not_invoke(function):
+    if reason := many.why_not_invoke(function):
         raise Refused(reason)
     control = control_for(function.app.source)
     form = control.invoke_settings(function, settings or {})

@@ -7,7 +7,7 @@ from django.utils.deprecation import MiddlewareMixin
 
 from access.network import host_problem
 from access.policy import POLICY
-from console.errors import FOR_PROGRAMS, respond
+from console.web.errors import FOR_PROGRAMS, respond
 from db.errors import TRANSIENT_ERRORS, cause_of
 from ui.filters import InvalidFilter
 

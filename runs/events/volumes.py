@@ -8,7 +8,7 @@ from django_filters import CharFilter
 
 from access.models import Environment
 from events.models import Event
-from runs.event_names import Listeners
+from runs.events.names import Listeners
 from runs.models import Function, Measure
 from runs.rollups.reading import Tally, window_for
 from ui.filters import RangeFilterSet, unchanged

@@ -13,10 +13,10 @@ from django.utils import timezone
 
 from access.models import Environment
 from events.models import Event
-from runs.diagnosis import MOST_LINKED, Diagnosis, Link, length_of
 from runs.models import Function, Run, Source
-from runs.replayers import why_replayed
 from runs.sql import sql
+from runs.why.diagnosis import MOST_LINKED, Diagnosis, Link, length_of
+from runs.why.replayers import why_replayed
 
 Origin = Event.Origin
 

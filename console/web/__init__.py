@@ -1,0 +1,1 @@
+"""What the web role puts around the apps' own pages and calls."""

@@ -1,0 +1,1 @@
+"""Replaying, cancelling, invoking and pausing, through the control port."""

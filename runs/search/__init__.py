@@ -1,0 +1,1 @@
+"""The filters on runs that choose their own plans."""

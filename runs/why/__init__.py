@@ -1,0 +1,1 @@
+"""The diagnoses that need only the execution tables."""
