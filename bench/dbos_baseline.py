@@ -1,6 +1,6 @@
 """Time DBOS on the work that engine_load.py gives a server. Prints one JSON object.
 
-    dbos_baseline.py postgresql://user@127.0.0.1:5432/scratch_database
+    dbos_baseline.py postgresql://user@127.0.0.1:5432/scratch_database RUNS
 
 Needs dbos, and an empty database that it may fill.
 """
@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dbos import DBOS
 
 EVENT = {"n": 1, "user": "u1", "note": "x" * 200}
-RUNS = 1500
+RUNS = int(sys.argv[2])
 
 DBOS(config={"name": "baseline", "system_database_url": sys.argv[1], "log_level": "ERROR", "run_admin_server": False})
 

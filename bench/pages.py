@@ -1,18 +1,15 @@
 """Times each page and API list over HTTP on a small and a large sample history."""
 
-import argparse
 import re
-import statistics
-import subprocess
-import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
+from functools import partial
 
-from tests.support.directories import scratch_directory
-from tests.support.server import STEPWELL, Server
+from bench.report import Options, Row, medians, parser_for, print_table, seconds_of
+from bench.stage import seeded_stage
+from tests.support.server import Server
 
-SIZES = (20_000, 2_000_000)
 # Names in braces are looked up in each history.
 PAGES = """
 /env/dev/
@@ -96,31 +93,40 @@ def names_in(server: Server) -> dict[str, str]:
 
 
 def time_page(server: Server, url: str) -> float:
-    began = time.perf_counter()
-    server.http.get(url).raise_for_status()
-    return 1000 * (time.perf_counter() - began)
+    return 1000 * seconds_of(lambda: server.http.get(url).raise_for_status())
+
+
+def history_sizes(options: Options) -> tuple[int, int]:
+    """A history of under 2,000 runs may lack what `names_in` looks for."""
+    return options.sized(20_000, least=2_000), options.sized(2_000_000, least=4_000)
+
+
+def each_page(options: Options, only: str = "") -> Iterator[Row]:
+    few, many = history_sizes(options)
+    with seeded_stage(few, options.keep) as small, seeded_stage(many, options.keep) as large:
+        histories = [(server, names_in(server)) for server in (small, large)]
+        for page in (page for page in PAGES.split() if only in page):
+            timers = [partial(time_page, server, page.format(**names)) for server, names in histories]
+            small_ms, large_ms = medians(2 * options.rounds + 1, *timers)
+            yield Row(f"`{page}` at {many:,} runs", large_ms, "ms", small_ms, f"ms at {few:,}", most=2)
+
+
+def summary(options: Options) -> Iterator[Row]:
+    """Every address that misses the target, and three that stand for the rest."""
+    rows = list(each_page(options))
+    yield from (row for row in rows if row.is_missed)
+    if met := sorted((row for row in rows if not row.is_missed), key=lambda row: row.figure):
+        steepest = max(met, key=lambda row: row.judged)
+        for which, row in (("median", met[len(met) // 2]), ("slowest", met[-1]), ("steepest", steepest)):
+            yield replace(row, measure=f"The {which} of {len(met)} addresses that meet it: {row.measure}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--keep", type=Path, help="seed into this folder, or use what an earlier run left there")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser = parser_for(__doc__)
     parser.add_argument("--only", default="", help="time only the addresses that contain this")
     arguments = parser.parse_args()
-    with ExitStack() as stack:
-        folder = arguments.keep or stack.enter_context(scratch_directory())
-        for size in SIZES:
-            if not (folder / str(size)).exists():
-                subprocess.run([STEPWELL, "seed", "--runs", str(size), "--data-dir", folder / str(size)], check=True)
-        servers = [stack.enter_context(Server("dev", "--data-dir", folder / str(size))) for size in SIZES]
-        names = [names_in(server) for server in servers]
-        print(*(f"{size:>10,}" for size in SIZES), "  Ratio  Median milliseconds")
-        for page in (page for page in PAGES.split() if arguments.only in page):
-            pairs = [(server, page.format(**own)) for server, own in zip(servers, names, strict=True)]
-            # In turns, so that whatever else the machine does falls on both.
-            rounds = [[time_page(*pair) for pair in pairs] for _ in range(arguments.rounds)]
-            small, large = map(statistics.median, zip(*rounds, strict=True))
-            print(f"{small:10.0f} {large:10.0f} {large / small:7.1f}  {page}", flush=True)
+    print_table({"pages": partial(each_page, only=arguments.only)}, arguments)
 
 
-main()
+if __name__ == "__main__":
+    main()
