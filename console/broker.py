@@ -6,6 +6,7 @@ a pool for each of Celery's connections. These subclasses connect as Django does
 
 from functools import cache
 
+from celery.worker import state
 from kombu.transport import pgmq as transport
 from pgmq import PGMQueue
 from pgmq.base import PGMQConfig
@@ -46,6 +47,12 @@ class _Channel(transport.Channel):
     def _new_queue(self, queue: str, **_: object) -> None:
         """Without the listening connection that a sender has no use for."""
         self.pgmq.create_queue(self._queue_name(queue))
+
+    def drain_events(self, *arguments: object, **options: object) -> None:
+        """Asked to stop, Celery would finish a wait of two seconds and then begin another, taking tasks meanwhile."""
+        if state.should_stop is not None:
+            raise TimeoutError
+        super().drain_events(*arguments, **options)  # type: ignore[no-untyped-call]
 
 
 class Transport(transport.Transport):
