@@ -193,6 +193,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "indexes": [
+                    models.Index(fields=["environment", "started_at"], name="bulk_by_time"),
+                    models.Index(condition=models.Q(("ended_at", None)), fields=["state"], name="bulk_unended"),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Rollup",
@@ -394,6 +400,106 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "indexes": [
+                    models.Index(fields=["environment", "queued_at"], name="run_by_time"),
+                    models.Index(fields=["function", "queued_at"], name="run_by_function"),
+                    models.Index(
+                        condition=models.Q(("ended_at__isnull", False)),
+                        fields=["environment", "ended_at"],
+                        name="run_by_end",
+                    ),
+                    models.Index(
+                        models.F("environment"),
+                        models.F("queued_at"),
+                        django.db.models.functions.comparison.Coalesce(
+                            "ended_at",
+                            django.db.models.functions.comparison.Cast(
+                                models.Value("infinity"), models.DateTimeField()
+                            ),
+                        ),
+                        models.F("function"),
+                        condition=models.Q(
+                            ("ended_at__isnull", True),
+                            django.db.models.lookups.GreaterThan(
+                                django.db.models.expressions.CombinedExpression(
+                                    models.F("ended_at"), "-", models.F("queued_at")
+                                ),
+                                datetime.timedelta(seconds=60),
+                            ),
+                            _connector="OR",
+                        ),
+                        name="run_lasting",
+                    ),
+                    models.Index(
+                        models.F("environment"),
+                        models.F("queued_at"),
+                        django.db.models.functions.comparison.Coalesce(
+                            "ended_at",
+                            django.db.models.functions.comparison.Cast(
+                                models.Value("infinity"), models.DateTimeField()
+                            ),
+                        ),
+                        models.F("function"),
+                        condition=models.Q(("status__in", ("failed", "retrying"))),
+                        name="run_troubled",
+                    ),
+                    models.Index(
+                        models.F("environment"),
+                        models.F("status"),
+                        models.F("queued_at"),
+                        django.db.models.functions.comparison.Coalesce(
+                            "ended_at",
+                            django.db.models.functions.comparison.Cast(
+                                models.Value("infinity"), models.DateTimeField()
+                            ),
+                        ),
+                        models.F("function"),
+                        condition=models.Q(("status", "completed"), _negated=True),
+                        name="run_by_status",
+                    ),
+                    models.Index(
+                        condition=models.Q(("duration_ms__isnull", False)),
+                        fields=["environment", "duration_ms", "ended_at"],
+                        name="run_by_duration",
+                    ),
+                    models.Index(
+                        condition=models.Q(("duration_ms__isnull", False)),
+                        fields=["function", "duration_ms", "ended_at"],
+                        name="run_by_own_duration",
+                    ),
+                    models.Index(
+                        condition=models.Q(("active_ms__isnull", False)), fields=["active_ms"], name="run_by_active"
+                    ),
+                    models.Index(fields=["event"], name="run_by_event"),
+                    models.Index(
+                        condition=models.Q(("more_event_ids__isnull", False)),
+                        fields=["environment"],
+                        name="run_of_batch",
+                    ),
+                    models.Index(
+                        condition=models.Q(("original__isnull", False)),
+                        fields=["original", "status"],
+                        name="run_by_original",
+                    ),
+                    models.Index(
+                        condition=models.Q(("replay_of__isnull", False)), fields=["replay_of"], name="run_by_replay_of"
+                    ),
+                    models.Index(
+                        condition=models.Q(("parent__isnull", False)), fields=["parent"], name="run_by_parent"
+                    ),
+                    models.Index(
+                        condition=models.Q(("cancel_event__isnull", False)),
+                        fields=["cancel_event"],
+                        name="run_by_cancel_event",
+                    ),
+                    models.Index(
+                        condition=models.Q(("external_id__isnull", False)),
+                        fields=["external_id"],
+                        name="run_by_external_id",
+                    ),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Outcome",
@@ -524,6 +630,18 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "indexes": [
+                    models.Index(
+                        fields=["error_group", "failed_at"],
+                        include=("is_final", "chain_id", "run"),
+                        name="failure_by_group",
+                    ),
+                    models.Index(
+                        condition=models.Q(("is_final", False)), fields=["environment"], name="failure_retrying"
+                    ),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="BulkItem",
@@ -568,6 +686,11 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "indexes": [
+                    models.Index(condition=models.Q(("is_watched", True)), fields=["action"], name="item_watched"),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Attempt",
@@ -703,6 +826,37 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "indexes": [
+                    models.Index(fields=["function", "started_at"], name="attempt_by_function"),
+                    models.Index(
+                        condition=models.Q(
+                            ("model__isnull", False),
+                            ("input_tokens__isnull", False),
+                            ("output_tokens__isnull", False),
+                            _connector="OR",
+                        ),
+                        fields=["function", "started_at"],
+                        name="attempt_with_usage",
+                    ),
+                    models.Index(
+                        condition=models.Q(("number__gt", 1)),
+                        fields=["function", "started_at"],
+                        name="attempt_after_first",
+                    ),
+                    models.Index(
+                        condition=models.Q(("parent_key__isnull", False)),
+                        fields=["run", "parent_key"],
+                        name="attempt_by_parent",
+                    ),
+                    models.Index(
+                        condition=models.Q(("event__isnull", False)), fields=["event"], name="attempt_by_event"
+                    ),
+                    models.Index(
+                        condition=models.Q(("child_run__isnull", False)), fields=["child_run"], name="attempt_by_child"
+                    ),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Sync",
@@ -772,197 +926,6 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="function",
             constraint=models.UniqueConstraint(fields=("app", "slug"), name="function_slug"),
-        ),
-        migrations.AddIndex(
-            model_name="bulkaction",
-            index=models.Index(fields=["environment", "started_at"], name="bulk_by_time"),
-        ),
-        migrations.AddIndex(
-            model_name="bulkaction",
-            index=models.Index(condition=models.Q(("ended_at", None)), fields=["state"], name="bulk_unended"),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(fields=["environment", "queued_at"], name="run_by_time"),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(fields=["function", "queued_at"], name="run_by_function"),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(
-                condition=models.Q(("ended_at__isnull", False)), fields=["environment", "ended_at"], name="run_by_end"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(
-                models.F("environment"),
-                models.F("queued_at"),
-                django.db.models.functions.comparison.Coalesce(
-                    "ended_at",
-                    django.db.models.functions.comparison.Cast(models.Value("infinity"), models.DateTimeField()),
-                ),
-                models.F("function"),
-                condition=models.Q(
-                    ("ended_at__isnull", True),
-                    django.db.models.lookups.GreaterThan(
-                        django.db.models.expressions.CombinedExpression(
-                            models.F("ended_at"), "-", models.F("queued_at")
-                        ),
-                        datetime.timedelta(seconds=60),
-                    ),
-                    _connector="OR",
-                ),
-                name="run_lasting",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(
-                models.F("environment"),
-                models.F("queued_at"),
-                django.db.models.functions.comparison.Coalesce(
-                    "ended_at",
-                    django.db.models.functions.comparison.Cast(models.Value("infinity"), models.DateTimeField()),
-                ),
-                models.F("function"),
-                condition=models.Q(("status__in", ("failed", "retrying"))),
-                name="run_troubled",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(
-                models.F("environment"),
-                models.F("status"),
-                models.F("queued_at"),
-                django.db.models.functions.comparison.Coalesce(
-                    "ended_at",
-                    django.db.models.functions.comparison.Cast(models.Value("infinity"), models.DateTimeField()),
-                ),
-                models.F("function"),
-                condition=models.Q(("status", "completed"), _negated=True),
-                name="run_by_status",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(
-                condition=models.Q(("duration_ms__isnull", False)),
-                fields=["environment", "duration_ms", "ended_at"],
-                name="run_by_duration",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(
-                condition=models.Q(("duration_ms__isnull", False)),
-                fields=["function", "duration_ms", "ended_at"],
-                name="run_by_own_duration",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(
-                condition=models.Q(("active_ms__isnull", False)), fields=["active_ms"], name="run_by_active"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(fields=["event"], name="run_by_event"),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(
-                condition=models.Q(("more_event_ids__isnull", False)), fields=["environment"], name="run_of_batch"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(
-                condition=models.Q(("original__isnull", False)), fields=["original", "status"], name="run_by_original"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(
-                condition=models.Q(("replay_of__isnull", False)), fields=["replay_of"], name="run_by_replay_of"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(condition=models.Q(("parent__isnull", False)), fields=["parent"], name="run_by_parent"),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(
-                condition=models.Q(("cancel_event__isnull", False)), fields=["cancel_event"], name="run_by_cancel_event"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(
-                condition=models.Q(("external_id__isnull", False)), fields=["external_id"], name="run_by_external_id"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="failure",
-            index=models.Index(
-                fields=["error_group", "failed_at"], include=("is_final", "chain_id", "run"), name="failure_by_group"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="failure",
-            index=models.Index(
-                condition=models.Q(("is_final", False)), fields=["environment"], name="failure_retrying"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="bulkitem",
-            index=models.Index(condition=models.Q(("is_watched", True)), fields=["action"], name="item_watched"),
-        ),
-        migrations.AddIndex(
-            model_name="attempt",
-            index=models.Index(fields=["function", "started_at"], name="attempt_by_function"),
-        ),
-        migrations.AddIndex(
-            model_name="attempt",
-            index=models.Index(
-                condition=models.Q(
-                    ("model__isnull", False),
-                    ("input_tokens__isnull", False),
-                    ("output_tokens__isnull", False),
-                    _connector="OR",
-                ),
-                fields=["function", "started_at"],
-                name="attempt_with_usage",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="attempt",
-            index=models.Index(
-                condition=models.Q(("number__gt", 1)), fields=["function", "started_at"], name="attempt_after_first"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="attempt",
-            index=models.Index(
-                condition=models.Q(("parent_key__isnull", False)),
-                fields=["run", "parent_key"],
-                name="attempt_by_parent",
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="attempt",
-            index=models.Index(condition=models.Q(("event__isnull", False)), fields=["event"], name="attempt_by_event"),
-        ),
-        migrations.AddIndex(
-            model_name="attempt",
-            index=models.Index(
-                condition=models.Q(("child_run__isnull", False)), fields=["child_run"], name="attempt_by_child"
-            ),
         ),
         migrations.AddConstraint(
             model_name="tick",
