@@ -5,11 +5,11 @@ import secrets
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models.functions import Now
-from django.http import Http404
 
 from access.audit import Actor
-from access.keys import add_key, forget_keyring, lock_keys, signing_key_of
+from access.keys import add_key, forget_keyring, signing_key_of
 from access.models import Environment, Key, Role
+from ui.lookups import first_or_404
 
 FIRST_KEY_NAME = "first"
 
@@ -17,7 +17,7 @@ FIRST_KEY_NAME = "first"
 @transaction.atomic
 def issue_key(actor: Actor, kind: str, name: str, role: int = Role.OPERATOR) -> str:
     """Returns the secret, which nobody is shown again."""
-    lock_keys(actor.environment)
+    actor.environment.lock()
     label = Key.Kind(kind).label
     if actor.environment.keys.filter(kind=kind, name=name, revoked_at=None).exists():
         raise ValidationError(f'There is already one named "{name}". If its secret is lost, revoke it.')
@@ -49,7 +49,7 @@ def sign_with(actor: Actor, key_id: int) -> None:
 def issue_first_keys(actor: Actor) -> dict[str, str]:
     """Those that an app needs and the environment lacks, by the variable in which the SDKs look for each."""
     environment, issued = actor.environment, {}
-    lock_keys(environment)
+    environment.lock()
     if not environment.keys.filter(kind=Key.Kind.EVENT).exists():  # an admin may have revoked them all on purpose
         issued["INNGEST_EVENT_KEY"] = issue_key(actor, Key.Kind.EVENT, FIRST_KEY_NAME)
     if signing_key_of(environment) is None:
@@ -68,11 +68,9 @@ def create_environment(by: str, name: str) -> tuple[Environment, dict[str, str]]
 
 
 def _lock(environment: Environment, key_id: int, **conditions: str) -> Key:
-    lock_keys(environment)
-    key = environment.keys.filter(id=key_id, revoked_at=None, **conditions).first()
-    if key is None:
-        raise Http404(f"There is no such key in {environment.name}. It may have been revoked.")
-    return key
+    environment.lock()
+    keys = environment.keys.filter(id=key_id, revoked_at=None, **conditions)
+    return first_or_404(keys, f"There is no such key in {environment.name}. It may have been revoked.")
 
 
 def _change(key: Key, **fields: object) -> None:

@@ -98,11 +98,6 @@ def signing_key_of(environment: Environment) -> Key | None:
     return environment.keys.filter(revoked_at=None, chosen_at__isnull=False).order_by("chosen_at").last()
 
 
-def lock_keys(environment: Environment) -> None:
-    """Until the transaction ends. Events and runs are written meanwhile."""
-    Environment.objects.select_for_update(no_key=True).get(id=environment.id)
-
-
 @transaction.atomic
 def use_option_keys(environment: Environment, event_key: str | None, signing_key: str | None) -> None:
     """In `dev`, keys given at start-up last until the next start, so dropping the option drops the key."""
@@ -114,7 +109,7 @@ def use_option_keys(environment: Environment, event_key: str | None, signing_key
 @transaction.atomic
 def add_option_keys(environment: Environment, event_key: str | None, signing_key: str | None) -> list[str]:
     """Adds those that are new, and drops none, since other servers may have been given others. Returns warnings."""
-    lock_keys(environment)
+    environment.lock()
     warnings = []
     for kind, secret in ((Key.Kind.EVENT, event_key), (Key.Kind.SIGNING, signing_key)):
         if not secret:

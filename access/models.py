@@ -20,6 +20,10 @@ class Environment(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     seeded_at = models.DateTimeField(null=True)  # when sample history was last added
 
+    def lock(self) -> None:
+        """Changes to its keys and settings take turns until the transaction ends. Events and runs go on meanwhile."""
+        Environment.objects.select_for_update(no_key=True).get(id=self.id)
+
 
 class Membership(models.Model):
     """A user's role in one environment. A site admin (Django's superuser) needs none, being admin of all."""

@@ -7,11 +7,12 @@ from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import EmptyResultSet
-from django.db import connection, models
+from django.db import models
 from django.db.models import Case, Exists, Expression, Func, Min, OuterRef, Q, Subquery, Value, When
 from django.db.models.functions import Coalesce
 from django.db.models.lookups import In, IsNull
 
+from db.queries import run_sql
 from runs.models import Remedy, Run, RunQuerySet, Status
 
 
@@ -109,10 +110,8 @@ def ledgers_of(failures: models.QuerySet[Any, Any]) -> defaultdict[Any, Ledger]:
         rows, parameters = failures.order_by().query.sql_with_params()
     except EmptyResultSet:
         return ledgers
-    with connection.cursor() as cursor:
-        cursor.execute(_COUNT_CHAINS.format(failures=rows), parameters)
-        for key, rank, count in cursor.fetchall():
-            ledgers[key].counts[Recovery.NOT_REPLAYED if rank is None else Recovery.values[rank]] = count
+    for key, rank, count in run_sql(_COUNT_CHAINS.format(failures=rows), parameters):
+        ledgers[key].counts[Recovery.NOT_REPLAYED if rank is None else Recovery.values[rank]] = count
     return ledgers
 
 

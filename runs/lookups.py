@@ -10,6 +10,7 @@ from access.models import Environment
 from events.models import Event
 from runs.control import Refused, control_for
 from runs.models import Function, Retention, Run, RunQuerySet
+from ui.lookups import first_or_404
 
 
 def one_run(environment: Environment, run_id: str) -> RunQuerySet:
@@ -28,10 +29,7 @@ def get_event(environment: Environment, event_id: str) -> Event:
 
 
 def get_function(environment: Environment, function_id: int) -> Function:
-    function = Function.objects.of(environment).filter(id=function_id).first()
-    if function is None:
-        raise Http404("There is no such function.")
-    return function
+    return first_or_404(Function.objects.of(environment).filter(id=function_id), "There is no such function.")
 
 
 def named_function(environment: Environment, key: str, app: str) -> Function:

@@ -1,15 +1,13 @@
 """Reading a run's attempts: whole and gathered into steps, or only as much as the waterfall draws."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db import connection, transaction
 from django.db.models import F, FloatField, Func, Value
 from django.db.models.functions import Left
 
+from db.queries import run_sql
 from runs.models import Attempt, Run, Status
 from runs.waterfall.timings import Timing
 
@@ -27,16 +25,6 @@ class Step:
     @property
     def began_at(self) -> datetime | None:
         return next((time for one in self.attempts if (time := one.queued_at or one.started_at)), None)
-
-
-@contextmanager
-def snapshot() -> Iterator[None]:
-    """Reads inside agree with each other, so that a run is never shown as open beside the steps that ended it."""
-    is_outermost = not connection.in_atomic_block
-    with transaction.atomic(), connection.cursor() as cursor:
-        if is_outermost:
-            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        yield
 
 
 def load_steps(run: Run) -> list[Step]:
@@ -62,9 +50,7 @@ def load_timings(run: Run) -> list[Timing]:
     name = Left("name", _NAME_CHARACTERS)
     known = "step_key", "number", "parent_key", name, "kind", "status", "duration_ms", "child_run_id"
     rows = run.attempts.values_list(*known, *offsets, "kept_from", "position")
-    with connection.cursor() as cursor:  # the ORM would convert each value once more
-        cursor.execute(*rows.query.sql_with_params())
-        return list(map(Timing._make, cursor.fetchall()))
+    return list(map(Timing._make, run_sql(*rows.query.sql_with_params())))  # the ORM would convert each value once more
 
 
 def key_to_blame(run: Run) -> str | None:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 DASH = "\u2013"  # in place of a missing value
+MOST_COUNTED = 10_000
 _A_NEAR_DATE = 180 * 86_400  # seconds within which the year goes without saying
 _UNITS = (("d", 86_400), ("h", 3_600), ("m", 60), ("s", 1))
 
@@ -23,6 +24,15 @@ def format_duration(milliseconds: float) -> str:
     (unit, length), (smaller_unit, smaller_length) = _UNITS[place : place + 2]
     whole, rest = seconds // length, seconds % length // smaller_length
     return f"{whole}{unit} {rest:0{1 if unit == 'd' else 2}}{smaller_unit}" if rest else f"{whole}{unit}"
+
+
+def length_of(span: timedelta) -> str:
+    return format_duration(span / timedelta(milliseconds=1))
+
+
+def capped(count: int) -> str:
+    """For a count that stops one past `MOST_COUNTED`."""
+    return f"{min(count, MOST_COUNTED):,}{'+' * (count > MOST_COUNTED)}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -15,13 +15,14 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from access.audit import record_for_site
 from access.network import client_of
-from access.pages.forms import posted, refusals_on, render_form
+from access.pages.forms import refusals_on, render_page
 from access.roles import places_of
 from access.rules import needs_login_mode, public, requires_login
 from access.users.actions import add_user, lock_users, set_password
 from access.users.forms import ChangePasswordForm, FirstUserForm, LoginForm, PasswordForm, check_password
 from access.users.links import LINK_HOURS, find_link
 from access.users.throttle import remember_browser
+from ui.forms import posted
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ def log_in(request: HttpRequest) -> HttpResponse:
                 return _start_session(request, user)
             log.warning("A login from %s failed.", client_of(request))  # the name might be a misplaced password
             raise ValidationError("The user name or the password is wrong.")
-    return render_form(request, "login", form, has_users=User.objects.exists())
+    return render_page(request, "login", form, has_users=User.objects.exists())
 
 
 @public
@@ -75,7 +76,7 @@ def welcome(request: HttpRequest, secret: str) -> HttpResponse:
     user = link.user
     form = (PasswordForm if user else FirstUserForm)(posted(request), user)
     if not form.is_valid():
-        return render_form(request, "welcome", form)
+        return render_page(request, "welcome", form)
     given = form.cleaned_data
     if user:
         set_password(user.username, user, given["password"])
@@ -97,7 +98,7 @@ def change_password(request: HttpRequest) -> HttpResponse:
             set_password(user.username, user, form.cleaned_data["password"])
             auth.update_session_auth_hash(request, user)
             return render(request, "access/password.html")
-    return render_form(request, "password", form)
+    return render_page(request, "password", form)
 
 
 def _start_session(request: HttpRequest, user: User) -> HttpResponse:

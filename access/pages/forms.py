@@ -5,14 +5,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from django import forms
-from django.http import HttpRequest, HttpResponse, QueryDict
-from django.shortcuts import render
+from django.http import HttpRequest, HttpResponse
 
 from access.users.throttle import Throttled
-
-
-def posted(request: HttpRequest) -> QueryDict | None:
-    return request.POST if request.method == "POST" else None
+from ui.forms import render_form
 
 
 @contextmanager
@@ -27,8 +23,8 @@ def refusals_on(form: forms.Form) -> Iterator[None]:
         vars(form)["retry_after"] = refusal.seconds
 
 
-def render_form(request: HttpRequest, template: str, form: forms.Form, **context: Any) -> HttpResponse:
-    response = render(request, f"access/{template}.html", {"form": form, **context}, status=400 if form.errors else 200)
+def render_page(request: HttpRequest, template: str, form: forms.Form, **context: Any) -> HttpResponse:
+    response = render_form(request, f"access/{template}.html", form, **context)
     if seconds := vars(form).get("retry_after"):
         response.status_code, response["Retry-After"] = 429, seconds
     return response

@@ -10,8 +10,9 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 from access import issuing
 from access.keys import signing_key_of
 from access.models import Environment, Key, Role
-from access.pages.forms import posted, refusals_on, render_form
+from access.pages.forms import refusals_on, render_page
 from access.rules import ScopedRequest, needs_login_mode, requires_role, requires_site_admin
+from ui.forms import posted
 
 
 class KeyForm(forms.Form):
@@ -56,7 +57,7 @@ def create(request: ScopedRequest, kind: Key.Kind) -> HttpResponse:
             secret = issuing.issue_key(request.actor(), kind, **form.cleaned_data)
             context = {"kind": kind, "secret": secret, "is_rotation": is_rotation, **form.cleaned_data}
             return render(request, "access/secret.html", context)
-    return render_form(request, "new_key", form, kind=kind)
+    return render_page(request, "new_key", form, kind=kind)
 
 
 @requires_role(Role.ADMIN)
@@ -87,4 +88,4 @@ def environments(request: ScopedRequest) -> HttpResponse:
             lines = [f"{name}={value}" for name, value in variables.items()]
             return render(request, "access/new_environment.html", {"created": created, "lines": lines})
     listed = Environment.objects.annotate(member_count=Count("memberships")).order_by("name")
-    return render_form(request, "environments", form, environments=listed)
+    return render_page(request, "environments", form, environments=listed)

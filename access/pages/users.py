@@ -3,17 +3,19 @@
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from access.audit import Actor
 from access.models import Role
-from access.pages.forms import posted, refusals_on, render_form
+from access.pages.forms import refusals_on, render_page
 from access.rules import ScopedRequest, needs_login_mode, requires_role, requires_site_admin
 from access.users import actions
 from access.users.forms import MemberForm, UserForm
 from access.users.links import LINK_HOURS, issue_link
+from ui.forms import posted
+from ui.lookups import first_or_404
 
 
 @requires_site_admin
@@ -37,7 +39,7 @@ def edit(request: ScopedRequest, user_id: int | None = None) -> HttpResponse:
             for environment, role in form.roles:
                 actions.set_role(Actor(environment, by), user, role)
             return _to_list(request, user) if subject else _render_link(request, user)
-    return render_form(request, "user", form, subject=subject)
+    return render_page(request, "user", form, subject=subject)
 
 
 @requires_site_admin
@@ -77,14 +79,11 @@ def members(request: ScopedRequest) -> HttpResponse:
     held = request.environment.memberships.filter(user__is_superuser=False).select_related("user")
     site_admins = User.objects.filter(is_superuser=True).order_by("username")
     context = {"members": held.order_by("user__username"), "site_admins": site_admins, "roles": Role.choices}
-    return render_form(request, "members", form, **context)
+    return render_page(request, "members", form, **context)
 
 
 def _get(user_id: int) -> User:
-    user = User.objects.filter(id=user_id).first()
-    if user is None:
-        raise Http404("There is no such user. They may have been removed.")
-    return user
+    return first_or_404(User.objects.filter(id=user_id), "There is no such user. They may have been removed.")
 
 
 def _to_list(request: ScopedRequest, changed: User) -> HttpResponse:

@@ -2,17 +2,17 @@
 
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Prefetch
 
 from access.audit import Actor, record_for_site
 from access.models import Membership, PasswordAttempt, Role, SetupLink
+from db.queries import take_turn
 
 
 def lock_users() -> None:
     """Until the transaction ends, so that two changes cannot each count on what the other takes away."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtext('stepwell users'))")
+    take_turn("users")
 
 
 @transaction.atomic

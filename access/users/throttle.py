@@ -9,13 +9,14 @@ import secrets
 from datetime import timedelta
 
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import F, Q
 from django.db.models.functions import Now
 from django.http import HttpRequest, HttpResponse
 
 from access.models import PasswordAttempt
 from access.network import client_of
+from db.queries import take_turn
 from ui.formats import counted
 
 WINDOW = timedelta(minutes=15)
@@ -33,8 +34,7 @@ class Throttled(Exception):
 @transaction.atomic
 def count_attempt(request: HttpRequest, username: str) -> None:
     """A refused try is not counted, so the wait never grows."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtext('stepwell passwords'))")
+    take_turn("passwords")
     PasswordAttempt.objects.filter(created_at__lte=Now() - WINDOW).delete()
     source = _source(request, username)
     limits = [(Q(username=username, source=source), MOST_FOR_BOTH), (Q(source=source), MOST_FROM_SOURCE)]

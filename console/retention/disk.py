@@ -5,12 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
-from django.db import connection
 from django.utils import timezone
 
 from console.retention.models import DiskSample
 from console.retention.sql import sql
-from db.size import database_size
+from db.queries import database_size, run_sql
 from insights.queries.confinement import load_installation
 from ui.periods import DAY
 
@@ -69,7 +68,7 @@ def measure() -> DiskUse:
 def _free_space() -> int | None:
     if not load_installation().is_embedded:
         return None
-    with connection.cursor() as cursor, suppress(OSError):  # this process may be in another container
-        cursor.execute("SELECT setting FROM pg_settings WHERE name = 'data_directory'")
-        return next((shutil.disk_usage(directory).free for (directory,) in cursor.fetchall()), None)
+    with suppress(OSError):  # this process may be in another container
+        directories = run_sql("SELECT setting FROM pg_settings WHERE name = 'data_directory'")
+        return next((shutil.disk_usage(directory).free for (directory,) in directories), None)
     return None

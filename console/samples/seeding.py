@@ -23,6 +23,7 @@ from console.samples.network import Network
 from console.samples.rows import Chunk
 from console.samples.stage import Stage
 from console.samples.timeline import Timeline
+from db.queries import run_sql
 from engine.sql import sql
 from runs.cron import ticks_after
 from runs.models import Run, Tick
@@ -118,8 +119,7 @@ class Seeding:
 
 def tidy_tables() -> None:
     """So that the first queries are planned for the new size, and can be answered from the indexes."""
-    with connection.cursor() as cursor:
-        cursor.execute(f"VACUUM (ANALYZE, TRUNCATE false) {', '.join(_TABLES)}")
+    run_sql(f"VACUUM (ANALYZE, TRUNCATE false) {', '.join(_TABLES)}")
 
 
 @contextmanager

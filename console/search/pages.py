@@ -2,10 +2,9 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_GET
-from django_htmx.http import HttpResponseClientRedirect
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
@@ -13,7 +12,7 @@ from console.search.matches import named, with_id
 from console.search.timeline import TimelineFilter, run_entries, sole_subject, timeline
 from events.models import Event
 from runs.models import Run
-from ui.fragments import wants_fragment
+from ui.fragments import go_to, wants_fragment
 from ui.lists import render_list, rows_on_screen
 
 _NAMES_SUGGESTED, _NAMES_LISTED = 5, 12
@@ -45,8 +44,7 @@ def search_page(request: ScopedRequest) -> HttpResponse:
     try:
         return render_list(request, "search", filters, load, text=text, poll_seconds=10)
     except _Found as found:
-        url = _url_of(request, found.args[0])
-        return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
+        return go_to(request, _url_of(request, found.args[0]))
 
 
 @requires_role(Role.VIEWER)

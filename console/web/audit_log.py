@@ -17,6 +17,7 @@ from runs.models import BulkAction, BulkItem
 from ui.filters import NameFilter, RangeFilterSet
 from ui.lists import render_list
 from ui.paging import keyset_page
+from ui.schemas import Listed
 
 router = Router(auth=VIEWER)
 
@@ -49,12 +50,7 @@ class EntryOut(Schema):
     links: list[tuple[str, str]] = Field(description="Each is a kind of thing, such as run or bulk, and its id.")
 
 
-class EntryList(Schema):
-    items: list[EntryOut]
-    next: str | None
-
-
-@router.get("audit", response=EntryList, openapi_extra=describe_filters(AuditFilter))
+@router.get("audit", response=Listed[EntryOut], openapi_extra=describe_filters(AuditFilter))
 def list_entries(request: ScopedRequest, cursor: str = "", limit: int = LIMIT) -> object:
     """Newest first."""
     entries = AuditFilter(request.GET, request.environment.audit_entries.all()).matches("cursor", "limit")

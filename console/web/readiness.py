@@ -3,11 +3,10 @@
 import asyncio
 from contextlib import suppress
 
-from django.db import connection
-
 from console import pulses
 from console.probes import LIVE_PATH, readiness
 from db.errors import TRANSIENT_ERRORS
+from db.queries import run_sql
 from db.thread import DatabaseThread
 from events.endpoint import Receive, Scope, Send, send_json
 
@@ -47,6 +46,4 @@ class Probes:
 
 
 def _can_write() -> bool:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT NOT pg_is_in_recovery()")
-        return bool(cursor.fetchone()[0])
+    return bool(run_sql("SELECT NOT pg_is_in_recovery()")[0][0])

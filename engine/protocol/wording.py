@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from engine.protocol.flow import Concurrency
 from engine.protocol.registration import FunctionConfig
-from runs.why.diagnosis import length_of
+from ui.formats import length_of
 
 SHARED = {"env": ", shared across the environment", "account": ", shared across all environments"}
 _SINGLETON = {"skip": "a new one is skipped", "cancel": "a new one cancels the old"}

@@ -11,6 +11,7 @@ from engine.syncing.actions import InvalidUrl, sync_for
 from runs.models import Sync
 from ui.formats import public_url
 from ui.paging import PAGE_SIZE
+from ui.schemas import Listed
 
 router = Router(auth=VIEWER)
 
@@ -31,12 +32,7 @@ class SyncOut(Schema):
     last_at: datetime = Field(alias="checked_at")
 
 
-class SyncList(Schema):
-    items: list[SyncOut]
-    next: str | None
-
-
-@router.get("syncs", response=SyncList)
+@router.get("syncs", response=Listed[SyncOut])
 def list_syncs(request: ScopedRequest, cursor: str = "") -> object:
     return Sync.objects.filter(environment=request.environment).page(cursor, PAGE_SIZE)
 

@@ -1,6 +1,6 @@
 """The buttons of the Apps pages."""
 
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
@@ -10,6 +10,7 @@ from access.rules import ScopedRequest, requires_role
 from engine.syncing.actions import InvalidUrl, remove_app, sync_for
 from runs.models import App, Source
 from runs.pages.apps import render_apps
+from ui.lookups import first_or_404
 
 
 @requires_role(Role.OPERATOR)
@@ -33,7 +34,5 @@ def remove(request: ScopedRequest, app_id: int) -> HttpResponse:
 
 
 def _get_app(request: ScopedRequest, app_id: int) -> App:
-    app = request.environment.apps.filter(id=app_id, source=Source.ENGINE).first()
-    if app is None:
-        raise Http404(f"The engine has no app with the id {app_id} in {request.environment.name}.")
-    return app
+    apps = request.environment.apps.filter(id=app_id, source=Source.ENGINE)
+    return first_or_404(apps, f"The engine has no app with the id {app_id} in {request.environment.name}.")

@@ -14,7 +14,8 @@ from engine.why.limits import STALLED_AFTER, place_in_words, why_blocked
 from engine.why.sql import sql
 from engine.why.waiting import WAIT_KINDS, why_waiting
 from runs.models import App, Attempt, Failure, Function, Heartbeat, Run, Source, Status
-from runs.why.diagnosis import MOST_COUNTED, MOST_LINKED, Diagnosis, Fix, Link, exactly, length_of
+from runs.why.diagnosis import MOST_LINKED, Diagnosis, Fix, Link, exactly
+from ui.formats import MOST_COUNTED, length_of
 
 _PROMPTLY = timedelta(seconds=5)  # an engine with room takes up due work well within this
 _UNREACHABLE = "AppUnreachable"

@@ -13,8 +13,8 @@ from engine.why.sql import sql
 from events import payloads
 from events.store import load_events
 from runs.models import Run
-from runs.why.diagnosis import MOST_COUNTED, Diagnosis, Link, exactly, length_of
-from ui.formats import counted
+from runs.why.diagnosis import Diagnosis, Link, exactly
+from ui.formats import MOST_COUNTED, counted, length_of
 
 STALLED_AFTER = timedelta(minutes=10)
 _MOST_HOLDERS = 5

@@ -17,7 +17,8 @@ from engine.why.waiters import Stretch, Waiter, load_waiters, search
 from events import payloads
 from events.names import received_names
 from events.store import StoredEvent
-from runs.why.diagnosis import Diagnosis, Fix, Link, exactly, length_of
+from runs.why.diagnosis import Diagnosis, Fix, Link, exactly
+from ui.formats import length_of
 
 WAIT_KINDS = ("event_came", "early_event", "field_differed", "similar_name", "no_event")
 

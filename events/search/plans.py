@@ -9,11 +9,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from django.contrib.postgres.expressions import ArraySubquery
-from django.db import connection
 from django.db.models import BooleanField, F, Func, JSONField, Q, QuerySet, Value
 from django.db.models.functions import Cast
 
 from db.arrays import AnyOf, text_array
+from db.queries import run_sql
 from events.models import Event, EventQuerySet, Scalars, has_external_id
 from events.search.syntax import Search, Term, read_search
 
@@ -81,9 +81,8 @@ def _estimate(rows: QuerySet[Any]) -> int:
 def _first_ids(matches: QuerySet[Any], limit: int) -> list[str]:
     """The limit is hidden from the planner, which would hope to reach it early in a scan of the whole table."""
     query, parameters = matches.query.sql_with_params()
-    with connection.cursor() as cursor:
-        cursor.execute(f"WITH found AS MATERIALIZED ({query}) SELECT * FROM found LIMIT %s", [*parameters, limit])
-        return [row[0] for row in cursor]
+    rows = run_sql(f"WITH found AS MATERIALIZED ({query}) SELECT * FROM found LIMIT %s", [*parameters, limit])
+    return [row[0] for row in rows]
 
 
 def _is_dense(rows: QuerySet[Any], newest_first: str, condition: Q) -> bool:

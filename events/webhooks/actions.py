@@ -1,5 +1,4 @@
 from django.db import IntegrityError, transaction
-from django.http import Http404
 from django.utils import timezone
 
 from access.audit import Actor
@@ -7,13 +6,12 @@ from access.models import Environment
 from events.models import Webhook
 from events.webhooks.forms import WebhookForm
 from events.webhooks.secret_urls import directory, issue_url
+from ui.lookups import first_or_404
 
 
 def get_webhook(environment: Environment, webhook_id: int) -> Webhook:
-    webhook = Webhook.objects.filter(environment=environment, id=webhook_id).for_table().first()
-    if webhook is None:
-        raise Http404(f"There is no webhook with the id {webhook_id} in {environment.name}.")
-    return webhook
+    webhooks = Webhook.objects.filter(environment=environment, id=webhook_id).for_table()
+    return first_or_404(webhooks, f"There is no webhook with the id {webhook_id} in {environment.name}.")
 
 
 def create_webhook(actor: Actor, form: WebhookForm) -> tuple[Webhook, str] | None:

@@ -10,6 +10,7 @@ from access.rules import ScopedRequest
 from events.models import Webhook
 from events.webhooks.actions import create_webhook, delete_webhook, get_webhook, replace_url
 from events.webhooks.forms import WebhookForm
+from ui.schemas import Listed
 
 router = Router(auth=VIEWER)
 
@@ -36,12 +37,7 @@ class WebhookWithUrl(WebhookOut):
     url: str = Field(description="Shown only this once.")
 
 
-class WebhookList(Schema):
-    items: list[WebhookOut]
-    next: None = None
-
-
-@router.get("webhooks", response=WebhookList)
+@router.get("webhooks", response=Listed[WebhookOut])
 def list_webhooks(request: ScopedRequest) -> object:
     return {"items": Webhook.objects.filter(environment=request.environment).for_table()}
 

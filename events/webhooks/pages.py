@@ -9,6 +9,7 @@ from access.rules import ScopedRequest, requires_role
 from events.models import Webhook
 from events.webhooks.actions import create_webhook, delete_webhook, get_webhook, replace_url
 from events.webhooks.forms import WebhookForm
+from ui.forms import posted, render_form
 
 
 @requires_role(Role.VIEWER)
@@ -20,10 +21,10 @@ def webhook_list(request: ScopedRequest) -> HttpResponse:
 @requires_role(Role.OPERATOR)
 @require_http_methods(["GET", "POST"])
 def create(request: ScopedRequest) -> HttpResponse:
-    form = WebhookForm(request.POST if request.method == "POST" else None)
+    form = WebhookForm(posted(request))
     if created := create_webhook(request.actor(), form):
         return _render_url(request, *created)
-    return render(request, "webhooks/create.html", {"form": form}, status=400 if form.errors else 200)
+    return render_form(request, "webhooks/create.html", form)
 
 
 @requires_role(Role.OPERATOR)

@@ -3,7 +3,6 @@
 from datetime import datetime
 
 from django.db import transaction
-from django.http import Http404
 from django.utils import timezone
 
 from access.audit import Actor
@@ -14,6 +13,7 @@ from insights.alerts.rules.evaluation import evaluate
 from insights.alerts.rules.telling import resolve
 from runs.control import Refused
 from runs.rollups.tiers import END_OF_TIME
+from ui.lookups import first_or_404
 
 MOST_RULES = 1_000
 _TOO_MANY = f"An environment can have {MOST_RULES:,} rules. One that names no function covers each of them."
@@ -28,16 +28,15 @@ _SETTINGS = (*_SUBJECT, "threshold", "window", "min_runs", "channel_ids")
 
 
 def get_rule(environment: Environment, rule_id: int, lock: bool = False) -> Rule:
-    rules = environment.alert_rules.filter(id=rule_id)
-    if rule := (rules.select_for_update() if lock else rules).first():
-        return rule
-    raise Http404(f"There is no alert rule with the id {rule_id} in {environment.name}.")
+    rules = environment.alert_rules.select_for_update() if lock else environment.alert_rules.all()
+    return first_or_404(
+        rules.filter(id=rule_id), f"There is no alert rule with the id {rule_id} in {environment.name}."
+    )
 
 
 def get_alert(environment: Environment, alert_id: str) -> Alert:
-    if alert := environment.alerts.filter(id=alert_id).select_related("rule").first():
-        return alert
-    raise Http404(f"There is no alert with the id {alert_id} in {environment.name}.")
+    alerts = environment.alerts.select_related("rule")
+    return first_or_404(alerts.filter(id=alert_id), f"There is no alert with the id {alert_id} in {environment.name}.")
 
 
 def suggestions(environment: Environment) -> dict[str, Rule]:
@@ -53,7 +52,7 @@ def suggestions(environment: Environment) -> dict[str, Rule]:
 
 def add_suggested_rules(actor: Actor, only: str = "") -> list[Rule]:
     with transaction.atomic():
-        take_turn(actor.environment)
+        actor.environment.lock()
         rules = [rule for key, rule in suggestions(actor.environment).items() if only in ("", key)]
         if actor.environment.alert_rules.count() + len(rules) > MOST_RULES:
             raise Refused(_TOO_MANY)
@@ -68,7 +67,7 @@ def save_rule(actor: Actor, form: RuleForm) -> Rule | None:
         return None
     environment, is_new = actor.environment, form.rule.id is None
     with transaction.atomic():
-        take_turn(environment)
+        environment.lock()  # so that a double click adds one rule. It comes before any rule's lock
         rule = form.rule if is_new else get_rule(environment, form.rule.id, lock=True)
         before, subject = _describe(rule), [getattr(rule, name) for name in _SUBJECT]
         vars(rule).update(form.settings(), changed_at=timezone.now(), evaluated_at=None)
@@ -124,11 +123,6 @@ def close_alert(actor: Actor, alert_id: str) -> Alert:
         actor.record("close alert", f"Close the alert {alert.title}", [("alert", alert.id)])
     _evaluated(actor, rule)
     return get_alert(actor.environment, alert_id)
-
-
-def take_turn(environment: Environment) -> None:
-    """So that a double click adds one rule or channel, and limits hold. It comes before any rule's lock."""
-    Environment.objects.select_for_update(no_key=True).get(id=environment.id)
 
 
 def _add(actor: Actor, rule: Rule) -> None:

@@ -12,6 +12,7 @@ from insights.alerts.models import Rule
 from insights.alerts.rules.kinds import KINDS, format_window
 from ui.filters import InvalidFilter, problems_in
 from ui.paging import keyset_page
+from ui.schemas import Listed
 
 router = Router(auth=VIEWER)
 
@@ -52,11 +53,6 @@ class RuleOut(RuleIn):
     muted_until: datetime | None = Field(description="Null also for a mute with no end.")
 
 
-class RuleList(Schema):
-    items: list[RuleOut]
-    next: None = None
-
-
 class CauseOut(Schema):
     app: str
     function: str
@@ -90,12 +86,7 @@ class AlertWithDeliveries(AlertOut):
     deliveries: list[DeliveryOut]
 
 
-class AlertList(Schema):
-    items: list[AlertOut]
-    next: str | None
-
-
-@router.get("alerts", response=AlertList)
+@router.get("alerts", response=Listed[AlertOut])
 def list_alerts(request: ScopedRequest, state: Literal["firing", "resolved"] | None = None, cursor: str = "") -> object:
     """Newest first."""
     alerts = request.environment.alerts.all()
@@ -113,7 +104,7 @@ def close_alert(request: ScopedRequest, alert_id: str) -> object:
     return actions.close_alert(request.actor(), alert_id)
 
 
-@router.get("alert-rules", response=RuleList)
+@router.get("alert-rules", response=Listed[RuleOut])
 def list_rules(request: ScopedRequest) -> object:
     return {"items": _shown(request, *request.environment.alert_rules.all())}
 
@@ -124,7 +115,7 @@ def add_rule(request: ScopedRequest, body: RuleIn) -> object:
     return _save(request, new_rule(request.environment, body.kind), body)
 
 
-@router.post("alert-rules/suggested", response=RuleList, auth=OPERATOR)
+@router.post("alert-rules/suggested", response=Listed[RuleOut], auth=OPERATOR)
 def add_suggested_rules(request: ScopedRequest) -> object:
     """Returns those that were not there yet."""
     return {"items": _shown(request, *actions.add_suggested_rules(request.actor()))}

@@ -1,5 +1,3 @@
-from collections.abc import Callable
-
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
@@ -11,8 +9,9 @@ from insights.alerts.attention import channel_diagnoses, firing_alerts, stale_se
 from insights.alerts.forms import MuteForm, RuleForm, new_rule
 from insights.alerts.models import Rule
 from insights.alerts.rules.kinds import KINDS
-from runs.control import Refused
+from runs.pages.acting import shows_refusal
 from runs.pages.scope import scope_choices
+from ui.forms import posted, render_form
 from ui.paging import PAGE_SIZE, keyset_page, page_of_ranked
 
 _HISTORY_SHOWN = 20
@@ -56,17 +55,19 @@ def rule_page(request: ScopedRequest, rule_id: int | None = None) -> HttpRespons
         rule = new_rule(environment, request.GET.get("kind", "failure_rate"))
     else:
         rule = actions.get_rule(environment, rule_id)
-    form = RuleForm(rule, request.POST if request.method == "POST" else None, is_page=True)
+    form = RuleForm(rule, posted(request), is_page=True)
     if actions.save_rule(request.actor(), form):
         return _back(request)
-    context = {"form": form, "rule": rule, "kind": KINDS[rule.kind], "kinds": KINDS, **scope_choices(environment)}
-    return render(request, "alerts/rule.html", context, status=400 if form.errors else 200)
+    context = {"rule": rule, "kind": KINDS[rule.kind], "kinds": KINDS, **scope_choices(environment)}
+    return render_form(request, "alerts/rule.html", form, **context)
 
 
 @requires_role(Role.OPERATOR)
 @require_POST
+@shows_refusal("Not done")
 def add_suggested(request: ScopedRequest) -> HttpResponse:
-    return _try(request, lambda: actions.add_suggested_rules(request.actor(), request.POST.get("only", "")))
+    actions.add_suggested_rules(request.actor(), request.POST.get("only", ""))
+    return _back(request)
 
 
 @requires_role(Role.OPERATOR)
@@ -94,20 +95,14 @@ def unmute(request: ScopedRequest, rule_id: int) -> HttpResponse:
 
 @requires_role(Role.OPERATOR)
 @require_POST
+@shows_refusal("Not done")
 def close(request: ScopedRequest, alert_id: str) -> HttpResponse:
-    return _try(request, lambda: actions.close_alert(request.actor(), alert_id))
+    actions.close_alert(request.actor(), alert_id)
+    return _back(request)
 
 
 def _troubled_first(rule: Rule) -> tuple[bool, int]:
     return rule.verdict not in (Rule.State.FIRING, Rule.State.ERROR), rule.id
-
-
-def _try(request: ScopedRequest, act: Callable[[], object]) -> HttpResponse:
-    try:
-        act()
-    except Refused as refusal:
-        return render(request, "error.html", {"title": "Not done", "message": str(refusal)}, status=refusal.status)
-    return _back(request)
 
 
 def _back(request: ScopedRequest) -> HttpResponse:

@@ -15,13 +15,10 @@ from runs.api.parameters import json_body
 from runs.api.schemas import DiagnosisOut
 from runs.lookups import named_function
 from runs.why.diagnosis import Diagnosis
+from ui.lookups import first_or_404
+from ui.schemas import Listed
 
 router = Router(auth=VIEWER)
-
-
-class AttentionList(Schema):
-    items: list[DiagnosisOut]
-    next: None = None
 
 
 class WhyOut(Schema):
@@ -39,7 +36,7 @@ class BackfillOut(Schema):
     remaining: int = Field(description="Missed ticks that are still in the range.")
 
 
-@router.get("attention", response=AttentionList)
+@router.get("attention", response=Listed[DiagnosisOut])
 def list_attention(request: ScopedRequest) -> object:
     """Everything under "Needs attention". A check that could not be made is an item of the kind `unchecked`."""
     return {"items": needing_attention(request.environment)}
@@ -77,9 +74,8 @@ def why_app(request: ScopedRequest, app_id: str) -> object:
 @router.post("apps/{path:app_id}/probe", response={202: None}, auth=OPERATOR)
 def probe(request: ScopedRequest, app_id: str) -> object:
     """Has a worker probe it within a few seconds."""
-    app = served_apps().filter(environment=request.environment, name=app_id).first()
-    if app is None:
-        raise Http404(f"The engine calls no app with the id {app_id}.")
+    apps = served_apps().filter(environment=request.environment, name=app_id)
+    app = first_or_404(apps, f"The engine calls no app with the id {app_id}.")
     want_probe(app)
     return Status(202, None)
 

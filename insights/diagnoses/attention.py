@@ -4,10 +4,11 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from django.db import DatabaseError, connection, transaction
+from django.db import DatabaseError, transaction
 
 from access.models import Environment
 from db.errors import cause_of
+from db.queries import run_sql
 from insights.alerts.attention import alert_diagnoses
 from insights.diagnoses.backlog import diagnose_backlogs
 from insights.diagnoses.cron import diagnose_cron, diagnose_crons
@@ -79,8 +80,7 @@ def _checked(subject: str, check: Callable[[], Iterable[Diagnosis]]) -> list[Dia
     """One that fails or is slow says so, and takes no other with it."""
     try:
         with transaction.atomic():
-            with connection.cursor() as cursor:
-                cursor.execute(f"SET LOCAL statement_timeout = '{_LONGEST_STATEMENT}'")
+            run_sql(f"SET LOCAL statement_timeout = '{_LONGEST_STATEMENT}'")
             return list(check())
     except DatabaseError as error:
         cause = cause_of(error)

@@ -23,8 +23,8 @@ from runs.links import RunLinks
 from runs.models import Function, Heartbeat, Measure, Rollup, Status
 from runs.rollups.histograms import Percentiles
 from runs.rollups.reading import Tally
-from runs.why.diagnosis import Diagnosis, Fix, Link, length_of
-from ui.formats import counted, format_duration
+from runs.why.diagnosis import Diagnosis, Fix, Link
+from ui.formats import counted, format_duration, length_of
 from ui.periods import DAY, MINUTE, Window, floor_to
 
 _MINUTES_READ = 15

@@ -14,8 +14,8 @@ from insights.diagnoses.pointers import function_fix, sync_fix, syncs_link, was_
 from runs.actions.many import why_not_invoke
 from runs.cron import clock_change, in_words, zone_of
 from runs.models import Function, Heartbeat, Outcome, Tick
-from runs.why.diagnosis import Diagnosis, Fix, Link, length_of
-from ui.formats import counted, format_minute
+from runs.why.diagnosis import Diagnosis, Fix, Link
+from ui.formats import counted, format_minute, length_of
 from ui.periods import DAY
 
 OVERDUE_AFTER = timedelta(minutes=1)

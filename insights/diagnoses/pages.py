@@ -12,9 +12,8 @@ from engine.routing.backfills import backfill
 from engine.syncing.watching import served_apps, want_probe
 from insights.diagnoses.attention import diagnose_app, diagnose_function, needing_attention
 from insights.diagnoses.cron import timeline_link
-from runs.control import Refused
 from runs.lookups import get_function
-from runs.pages.acting import actor_of
+from runs.pages.acting import actor_of, shows_refusal
 
 _SHOWN = 7
 
@@ -45,13 +44,11 @@ def of_app(request: ScopedRequest, app_id: int) -> HttpResponse:
 
 @requires_role(Role.OPERATOR)
 @require_POST
+@shows_refusal("Not backfilled")
 def backfill_ticks(request: ScopedRequest, function_id: int) -> HttpResponse:
     function = get_function(request.environment, function_id)
     since, until = (forms.DateTimeField().clean(request.POST.get(edge)) for edge in ("since", "until"))
-    try:
-        backfill(actor_of(request), function, since, until)
-    except Refused as refusal:
-        return render(request, "error.html", {"title": "Not backfilled", "message": refusal}, status=409)
+    backfill(actor_of(request), function, since, until)
     return redirect(timeline_link(request.environment, function, until).href)
 
 

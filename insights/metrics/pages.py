@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.gzip import gzip_page
 from django.views.decorators.http import require_GET, require_POST, require_safe
@@ -16,6 +16,7 @@ from access.rules import ScopedRequest, declare, requires_role
 from insights.metrics.datadog.actions import remove_export, save_export, send_test
 from insights.metrics.datadog.forms import DatadogForm
 from insights.metrics.models import DatadogExport
+from ui.forms import render_form
 from ui.responses import json_error
 
 
@@ -71,12 +72,11 @@ def _export_of(request: ScopedRequest) -> DatadogExport | None:
 def _render(request: ScopedRequest, export: DatadogExport | None, form: DatadogForm) -> HttpResponse:
     context = {
         "export": export,
-        "form": form,
         "is_diverted": bool(settings.DATADOG_URL),
         "is_open": settings.DEV_MODE,
         "scrape_config": _scrape_config(request.environment.name),
     }
-    return render(request, "metrics/settings.html", context, status=400 if form.errors else 200)
+    return render_form(request, "metrics/settings.html", form, **context)
 
 
 def _scrape_config(environment: str) -> str:

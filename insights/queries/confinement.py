@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from textwrap import indent
-from typing import Any
 
 from django.db import DatabaseError, connection, transaction
 from psycopg.sql import Identifier, quote
 
 from access.models import Environment
 from db.errors import cause_of
+from db.queries import run_sql
 from insights.queries import limits
 from insights.queries.errors import Off
 from insights.queries.sql import sql
@@ -135,7 +135,7 @@ def _confine(installation: Installation) -> None:
         with transaction.atomic():
             sql.run("lock_set_up")
             if _find_gaps(installation, readers):  # another process may have had its turn first
-                _execute(script)
+                run_sql(script)
     except DatabaseError as error:
         raise Off(f"Insights is off, because it could not be set up: {cause_of(error)}.", script) from None
     if gaps := _find_gaps(installation, readers):
@@ -152,13 +152,7 @@ def _confine(installation: Installation) -> None:
 def _find_gaps(installation: Installation, role: str) -> list[str]:
     statement = _read("find_gaps").format(withheld=_read("list_withheld"))
     parameters = {"role": role, "prefix": installation.prefix, "tables": _TABLES}
-    return [gap for (gap,) in _execute(statement, parameters)]
-
-
-def _execute(statement: str, parameters: dict[str, Any] | None = None) -> list[tuple[str]]:
-    with connection.cursor() as cursor:
-        cursor.execute(statement, parameters)
-        return cursor.fetchall() if cursor.description else []
+    return [gap for (gap,) in run_sql(statement, parameters)]
 
 
 @cache

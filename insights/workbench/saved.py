@@ -4,7 +4,7 @@ from django import forms
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
-from django.http import Http404, HttpResponse, QueryDict
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 from django_htmx.http import reswap, retarget
@@ -16,6 +16,7 @@ from insights.models import SavedQuery
 from insights.queries.limits import MAX_QUERY_CHARACTERS
 from insights.workbench.owners import owner_of
 from insights.workbench.text import SqlField
+from ui.lookups import first_or_404
 
 LONGEST_NAME = 120
 
@@ -42,10 +43,10 @@ def visible_queries(request: ScopedRequest) -> QuerySet[SavedQuery]:
 
 
 def get_query(queries: QuerySet[SavedQuery], query_id: str) -> SavedQuery:
-    query = queries.filter(id=query_id).first()
-    if query is None:
-        raise Http404("There is no such saved query. It may have been deleted, or belong to someone else.")
-    return query
+    return first_or_404(
+        queries.filter(id=query_id),
+        "There is no such saved query. It may have been deleted, or belong to someone else.",
+    )
 
 
 def about_saved(request: ScopedRequest, query: SavedQuery | None) -> dict[str, object]:

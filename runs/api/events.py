@@ -18,6 +18,7 @@ from runs.events.volumes import VolumeFilter, Volumes, volumes_by_name
 from runs.lookups import get_event
 from runs.why.repeats import why_event_repeated
 from ui.paging import keyset_page
+from ui.schemas import Listed
 
 router = Router(auth=VIEWER)
 
@@ -58,11 +59,6 @@ class EventDetailOut(EventOut):
     diagnoses: list[DiagnosisOut] = Field(description="Why a function that it started ran twice.")
 
 
-class EventList(Schema):
-    items: list[EventOut]
-    next: str | None
-
-
 class ListenerOut(Schema):
     app_id: str = Field(alias="app.name")
     function_id: str = Field(alias="key")
@@ -91,7 +87,7 @@ class SentOut(Schema):
     ids: list[str]
 
 
-@router.get("events", response=EventList, openapi_extra=describe_filters(EventFilter))
+@router.get("events", response=Listed[EventOut], openapi_extra=describe_filters(EventFilter))
 def list_events(request: ScopedRequest, cursor: str = "", limit: int = LIMIT) -> object:
     events = EventFilter(request.GET, request.environment).matches("cursor", "limit")
     return keyset_page(events.for_table(), "received_at", cursor, limit)

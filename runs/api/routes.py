@@ -5,14 +5,16 @@ from ninja import Router
 from access.api import VIEWER
 from access.models import Environment
 from access.rules import ScopedRequest
+from db.queries import snapshot
 from runs.api import schemas
 from runs.api.parameters import LIMIT, describe_filters
 from runs.figures import load_figures
 from runs.filters import FunctionFilter, RunFilter
 from runs.lookups import named_function, one_run
 from runs.ranking import rank_functions
-from runs.steps import load_steps, snapshot
+from runs.steps import load_steps
 from runs.why.answers import diagnose_run
+from ui.schemas import Listed
 
 router = Router(auth=VIEWER)
 
@@ -25,13 +27,13 @@ def list_functions(request: ScopedRequest) -> object:
     return {"items": listed.items, "since": window.since, "until": window.until}
 
 
-@router.get("functions/{path:function_id}/ticks", response=schemas.TickList)
+@router.get("functions/{path:function_id}/ticks", response=Listed[schemas.TickOut])
 def list_ticks(request: ScopedRequest, function_id: str, app: str = "", cursor: str = "", limit: int = LIMIT) -> object:
     """Each time that its cron triggers were due, newest first."""
     return named_function(request.environment, function_id, app).ticks.page(cursor, limit)
 
 
-@router.get("runs", response=schemas.RunList, openapi_extra=describe_filters(RunFilter))
+@router.get("runs", response=Listed[schemas.RunOut], openapi_extra=describe_filters(RunFilter))
 def list_runs(request: ScopedRequest, cursor: str = "", limit: int = LIMIT) -> object:
     return RunFilter(request.GET, request.environment).page(cursor, limit, "limit")
 

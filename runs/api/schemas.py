@@ -7,6 +7,8 @@ from msgspec import Raw
 from ninja import Field, Schema
 from pydantic import AfterValidator
 
+from ui.schemas import Listed
+
 # Stored JSON text, written into the answer exactly as it was received.
 Exact = Annotated[Any, AfterValidator(lambda text: Raw(text) if isinstance(text, str) else text)]
 
@@ -122,21 +124,9 @@ class TickOut(Schema):
     event_id: str | None
 
 
-class TickList(Schema):
-    items: list[TickOut]
-    next: str | None
-
-
-class FunctionList(Schema):
-    items: list[FunctionOut]
-    next: None = None
+class FunctionList(Listed[FunctionOut]):
     since: datetime = Field(description="The range that was counted: the one asked for, widened to whole periods.")
     until: datetime | None
-
-
-class RunList(Schema):
-    items: list[RunOut]
-    next: str | None
 
 
 class PauseOut(Schema):

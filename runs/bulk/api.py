@@ -15,6 +15,7 @@ from runs.bulk.forms import StartForm, choices_of
 from runs.bulk.reports import Report, get_action, started_actions
 from runs.bulk.scope import runs_by_filter, runs_by_id
 from ui.filters import InvalidFilter
+from ui.schemas import Listed
 
 router = Router(auth=VIEWER)
 
@@ -66,22 +67,12 @@ class BulkDetailOut(BulkOut):
     replays: dict[str, int] = Field(description="How many of its replays are completed, failed, cancelled and open.")
 
 
-class BulkList(Schema):
-    items: list[BulkOut]
-    next: str | None
-
-
 class ResultOut(Schema):
     run_id: str
     result: str = Field(description="done, skipped or waiting")
     skip_reason: str | None
     replay_id: str | None
     replay_status: str | None = Field(None, alias="replay.status")
-
-
-class ResultList(Schema):
-    items: list[ResultOut]
-    next: str | None
 
 
 @router.post("bulk", response=BulkDetailOut, auth=OPERATOR)
@@ -100,7 +91,7 @@ def create(request: ScopedRequest, body: BulkIn) -> object:
     return describe(Report(action))
 
 
-@router.get("bulk", response=BulkList)
+@router.get("bulk", response=Listed[BulkOut])
 def list_actions(request: ScopedRequest, cursor: str = "", limit: int = LIMIT) -> object:
     """Those that have been started, newest first."""
     return started_actions(request.environment, cursor, limit)
@@ -111,7 +102,7 @@ def get_one(request: ScopedRequest, action_id: str) -> object:
     return describe(Report(get_action(request.environment, action_id)))
 
 
-@router.get("bulk/{action_id}/runs", response=ResultList)
+@router.get("bulk/{action_id}/runs", response=Listed[ResultOut])
 def results(request: ScopedRequest, action_id: str, result: str = "", cursor: str = "", limit: int = LIMIT) -> object:
     """`result` is done, skipped or waiting, or a replay's state: completed, failed, cancelled or open."""
     return Report(get_action(request.environment, action_id)).results(result, cursor, limit)

@@ -8,13 +8,14 @@ from functools import partial
 
 from django.conf import settings
 from django.core.exceptions import EmptyResultSet
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Count, QuerySet
 from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
 from access.audit import Actor
 from db.errors import cause_of
+from db.queries import run_sql
 from runs.bulk.eligibility import INVOKED_AGAIN, skip_reason
 from runs.bulk.sql import sql
 from runs.control import Refused
@@ -42,10 +43,10 @@ def draft(actor: Actor, verb: str, runs: RunQuerySet, query: str = "", from_fail
         environment=actor.environment, verb=verb, actor=actor.name, query=query, from_failed_step=from_failed_step
     )
     chosen = runs.order_by().annotate(skip_reason=skip_reason(action, runs)).values_list("id", "skip_reason")
-    with suppress(EmptyResultSet), connection.cursor() as cursor:
+    with suppress(EmptyResultSet):
         select, parameters = chosen.query.sql_with_params()
         insert = f"INSERT INTO runs_bulkitem (action_id, run_id, skip_reason) SELECT %s, * FROM ({select}) AS chosen"
-        cursor.execute(f"{insert} ORDER BY 2", [action.id, *parameters])
+        run_sql(f"{insert} ORDER BY 2", [action.id, *parameters])
     if verb == BulkAction.Verb.REPLAY:
         sql.run("take_latest_failures", action=action.id)
         sql.run("skip_children", action=action.id, reason=INVOKED_AGAIN)

@@ -12,9 +12,9 @@ from runs.bulk.scope import read_verb, runs_by_filter, runs_by_id
 from runs.control import Refused
 from runs.filters import RunFilter
 from runs.models import BulkAction
+from ui.formats import MOST_COUNTED, capped
+from ui.forms import render_form
 from ui.fragments import wants_fragment
-
-_MOST_COUNTED = 10_000
 
 
 @requires_role(Role.VIEWER)
@@ -28,8 +28,8 @@ def action_list(request: ScopedRequest) -> HttpResponse:
 @require_GET
 def count(request: ScopedRequest) -> HttpResponse:
     """For the offer to select every match. The confirmation has the exact number."""
-    found = RunFilter(request.GET, request.environment).matches().values("id")[: _MOST_COUNTED + 1].count()
-    return HttpResponse(f"{_MOST_COUNTED:,}+" if found > _MOST_COUNTED else f"{found:,}")
+    found = RunFilter(request.GET, request.environment).matches().values("id")[: MOST_COUNTED + 1].count()
+    return HttpResponse(capped(found))
 
 
 @requires_role(Role.OPERATOR)
@@ -89,5 +89,4 @@ def stop(request: ScopedRequest, action_id: str) -> HttpResponse:
 
 def _confirmation(request: ScopedRequest, action: BulkAction, form: ConfirmationForm) -> HttpResponse:
     may_rerun = action.verb == BulkAction.Verb.REPLAY and not lifecycle.has_completed_runs(action)
-    context = {"action": action, "report": Report(action), "form": form, "may_rerun": may_rerun}
-    return render(request, "bulk/confirm.html", context, status=400 if form.errors else 200)
+    return render_form(request, "bulk/confirm.html", form, action=action, report=Report(action), may_rerun=may_rerun)

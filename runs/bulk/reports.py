@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from django.db.models import Count, Prefetch, Q, QuerySet
-from django.http import Http404, QueryDict
+from django.http import QueryDict
 from django.utils import timezone
 
 from access.models import Environment
@@ -15,6 +15,7 @@ from runs.filters import RunFilter
 from runs.models import OPEN_STATUSES, BulkAction, BulkItem, Function, Run, Status
 from ui.filters import InvalidFilter
 from ui.formats import counted
+from ui.lookups import first_or_404
 from ui.paging import PAGE_SIZE, Page, keyset_page, read_cursor, write_cursor
 
 STEPS_NAMED, _SAMPLES = 200, 5
@@ -25,10 +26,8 @@ def started_actions(environment: Environment, cursor: str | None, size: int = PA
 
 
 def get_action(environment: Environment, action_id: str) -> BulkAction:
-    action = environment.bulk_actions.filter(id=action_id).first()
-    if action is None:
-        raise Http404(f"There is no bulk action with the id {action_id}. One that is not confirmed is kept for a day.")
-    return action
+    missing = f"There is no bulk action with the id {action_id}. One that is not confirmed is kept for a day."
+    return first_or_404(environment.bulk_actions.filter(id=action_id), missing)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pydantic import ConfigDict
 from access.api import OPERATOR, VIEWER
 from access.audit import Actor
 from access.rules import ScopedRequest
+from db.queries import snapshot
 from events.payloads import storable
 from runs.api.parameters import LIMIT, describe_filters
 from runs.control import Refused
@@ -16,7 +17,7 @@ from runs.errors.standing import standing_of
 from runs.filters import RunFilter
 from runs.lookups import one_run
 from runs.models import Status
-from runs.steps import snapshot
+from ui.schemas import Listed
 
 router = Router(auth=VIEWER)
 
@@ -49,9 +50,7 @@ class GroupOut(Schema):
     ledger: LedgerOut
 
 
-class GroupList(Schema):
-    items: list[GroupOut]
-    next: str | None
+class GroupList(Listed[GroupOut]):
     since: datetime = Field(description="The range that was counted: the one asked for, widened to whole periods.")
     until: datetime | None
     period_ms: int

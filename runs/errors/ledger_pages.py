@@ -13,6 +13,7 @@ from django.views.decorators.http import require_GET, require_http_methods
 from access.audit import LONGEST_REASON
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
+from db.queries import snapshot
 from events.payloads import storable
 from runs.control import Refused
 from runs.errors.dismissals import Scope, dismiss, undo_dismissal
@@ -20,7 +21,6 @@ from runs.errors.sentences import Sentence
 from runs.filters import RunFilter
 from runs.ledger import Recovery, ledger_of
 from runs.lookups import one_run
-from runs.steps import snapshot
 from ui.filters import InvalidFilter
 from ui.periods import EARLIEST, LATEST
 

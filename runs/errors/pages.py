@@ -11,6 +11,7 @@ from django.views.decorators.http import require_GET
 
 from access.models import Environment, Role
 from access.rules import ScopedRequest, requires_role
+from db.queries import snapshot
 from runs.error_chain import Error, read_chain
 from runs.errors.filters import ErrorFilter
 from runs.errors.groups import Group, find_cause, list_groups, survey_one
@@ -19,7 +20,6 @@ from runs.filters import RunFilter
 from runs.ledger import with_recovery
 from runs.models import Attempt, Dismissal, Failure, Run
 from runs.pages.scope import scope_choices
-from runs.steps import snapshot
 from runs.why.holdups import load_holdups
 from ui.filters import RangeFilterSet
 from ui.fragments import wants_fragment

@@ -1,12 +1,17 @@
 """What the forms of every action share."""
 
+from collections.abc import Callable
 from datetime import datetime
+from functools import wraps
 
 from django import forms
+from django.http import HttpResponse
+from django.shortcuts import render
 
 from access.audit import LONGEST_REASON, Actor
-from access.rules import ScopedRequest
+from access.rules import ScopedRequest, View
 from db.fields import ID_PATTERN, new_id
+from runs.control import Refused
 
 
 def actor_of(request: ScopedRequest) -> Actor:
@@ -23,3 +28,19 @@ def seen_at_of(request: ScopedRequest) -> datetime | None:
     """When the page that sent this form was drawn."""
     seen_at: datetime | None = forms.DateTimeField(required=False).clean(request.POST.get("seen_at"))
     return seen_at
+
+
+def shows_refusal(title: str) -> Callable[[View], View]:
+    """For an action with no form to go back to: its refusal is a page of its own."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def act(request: ScopedRequest, **arguments: object) -> HttpResponse:
+            try:
+                return view(request, **arguments)
+            except Refused as refusal:
+                return render(request, "error.html", {"title": title, "message": refusal}, status=refusal.status)
+
+        return act
+
+    return decorate

@@ -3,7 +3,7 @@ from typing import Any
 
 from django import forms
 from django.db.models import F, Max, QuerySet
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
@@ -14,6 +14,7 @@ from runs.models import App, Function, Sync
 from runs.models.apps import SyncQuerySet
 from ui.formats import public_url
 from ui.fragments import wants_fragment
+from ui.lookups import first_or_404
 
 _SYNCS_SHOWN = 30
 
@@ -45,9 +46,8 @@ def render_apps(request: ScopedRequest, typed_url: str = "", problem: str = "") 
 @requires_role(Role.VIEWER)
 @require_GET
 def app_page(request: ScopedRequest, app_id: int) -> HttpResponse:
-    app = App.objects.filter(environment=request.environment, id=app_id).first()
-    if app is None:
-        raise Http404(f"There is no app with the id {app_id} in {request.environment.name}.")
+    apps = App.objects.filter(environment=request.environment, id=app_id)
+    app = first_or_404(apps, f"There is no app with the id {app_id} in {request.environment.name}.")
     syncs = Sync.objects.filter(app=app)
     functions = app.functions.defer("config").order_by(F("archived_at").desc(nulls_first=True), "name")
     functions = functions.annotate(last_run_at=of_last_run("queued_at"))

@@ -7,7 +7,6 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_GET, require_POST
-from django_htmx.http import HttpResponseClientRedirect
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
@@ -20,7 +19,7 @@ from runs.events.effects import Effects, effects_of
 from runs.events.names import Listeners, closest_name
 from runs.lookups import get_event
 from runs.why.repeats import why_event_repeated
-from ui.fragments import wants_fragment
+from ui.fragments import go_to, wants_fragment
 from ui.responses import json_download
 
 _NEW_ID = forms.RegexField(f"^{ID_PATTERN}$", error_messages={"invalid": "Reload the page and send it again."})
@@ -35,8 +34,7 @@ def event_page(request: ScopedRequest, event_id: str) -> HttpResponse:
     effects = effects_of(event)
     if "follow" in request.GET and effects.runs:
         # An invocation starts exactly one run, which is what the person came to see.
-        url = reverse("run", args=[request.environment.name, effects.runs[0].id])
-        return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
+        return go_to(request, reverse("run", args=[request.environment.name, effects.runs[0].id]))
     context = _describe(request, event, effects) | {"diagnoses": why_event_repeated(request.environment, effects.runs)}
     if wants_fragment(request):
         return render(request, "events/_effects.html", context)

@@ -16,6 +16,7 @@ from django_htmx.http import HttpResponseStopPolling, reswap
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
+from db.queries import snapshot
 from events.models import Event
 from runs.actions.many import why_not_cancel, why_not_edit, why_not_replay
 from runs.control import Refused, Tab, control_for, controls
@@ -23,7 +24,6 @@ from runs.lookups import one_run
 from runs.models import Attempt, Run, RunQuerySet, Status
 from runs.pages.pane import BadSelection, Pane, select_pane
 from runs.pages.trace import trace_context
-from runs.steps import snapshot
 from runs.why.answers import diagnose_run
 from ui.fragments import wants_fragment
 from ui.responses import json_download

@@ -8,12 +8,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from django.contrib.postgres.expressions import ArraySubquery
-from django.db import connection
 from django.db.models import F, Func, IntegerField, OuterRef, Q, Subquery, TextField, Value
 from django.db.models.lookups import Exact, GreaterThanOrEqual
 
 from access.models import Environment
 from db.arrays import AnyOf
+from db.queries import run_sql
 from runs.models import Attempt, Measure, RunQuerySet
 from runs.rollups.reading import Tally, window_for
 from ui.filters import TimeRange
@@ -78,6 +78,4 @@ def _bin(milliseconds: F | Value) -> Func:
 
 
 def _label_of(name: str) -> str:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT step_label(%s)", [name])
-        return str(cursor.fetchone()[0])
+    return str(run_sql("SELECT step_label(%s)", [name])[0][0])

@@ -8,10 +8,11 @@ from django.utils.http import urlencode
 from access.models import Environment
 from runs.control import control_for, controls
 from runs.models import Attempt, Function, Run, Status
-from runs.why.diagnosis import MOST_COUNTED, Diagnosis, Fix, Link, capped, exactly
+from runs.why.diagnosis import Diagnosis, Fix, Link, exactly
 from runs.why.holdups import load_holdups
 from runs.why.repeats import recent_repeats, why_repeated
 from runs.why.replayers import why_replayed
+from ui.formats import MOST_COUNTED, capped
 
 _MOST_PAUSED = 20
 

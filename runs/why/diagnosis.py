@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Self
 from zlib import crc32
 
@@ -11,10 +11,9 @@ from django.utils import timezone
 from django.utils.http import urlencode
 
 from access.models import Environment
-from ui.formats import format_duration, format_exact
+from ui.formats import format_exact
 from ui.templatetags.stepwell import short_id
 
-MOST_COUNTED = 10_000
 MOST_LINKED = 3
 
 
@@ -69,14 +68,5 @@ class Diagnosis:
         return Diagnosis(self.kind, f"{count} runs of {function_key} {how}. For one of them, {reason}", links)
 
 
-def capped(count: int) -> str:
-    """For a count that stops one past `MOST_COUNTED`."""
-    return f"{min(count, MOST_COUNTED):,}{'+' * (count > MOST_COUNTED)}"
-
-
 def exactly(moment: datetime) -> str:
     return format_exact(timezone.localtime(moment))
-
-
-def length_of(span: timedelta) -> str:
-    return format_duration(span / timedelta(milliseconds=1))

@@ -15,8 +15,9 @@ from access.models import Environment
 from events.models import Event
 from runs.models import Function, Run, Source
 from runs.sql import sql
-from runs.why.diagnosis import MOST_LINKED, Diagnosis, Link, length_of
+from runs.why.diagnosis import MOST_LINKED, Diagnosis, Link
 from runs.why.replayers import why_replayed
+from ui.formats import length_of
 
 Origin = Event.Origin
 

@@ -4,12 +4,12 @@ from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods
-from django_htmx.http import HttpResponseClientRedirect
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
 from sources.files.importing import Imported, import_files, path_to_runs
 from sources.native.download import download_run
+from ui.fragments import go_to
 
 MOST_UPLOAD_BYTES = 256 * 2**20
 
@@ -26,7 +26,7 @@ def import_page(request: ScopedRequest) -> HttpResponse:
         if imported.expired:
             imported.problems.append(imported.expired)
         if not imported.problems:
-            return HttpResponseClientRedirect(imported.path) if request.htmx else redirect(imported.path)
+            return go_to(request, imported.path)
     limits = {"most_mib": MOST_UPLOAD_BYTES // 2**20, "most_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES}
     context = {"imported": imported, **limits}
     return render(request, "files/import.html", context, status=400 if imported.problems else 200)

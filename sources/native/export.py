@@ -12,9 +12,9 @@ from msgspec import Raw
 from msgspec.structs import asdict, replace
 
 from db.arrays import AnyOf, text_array
+from db.queries import snapshot
 from events.models import Event
 from runs.models import Attempt, Function, Run, RunQuerySet, Source
-from runs.steps import snapshot
 from sources.files.spool import Spool
 from sources.native import format
 from sources.native.format import ABSENT, wrap

@@ -18,6 +18,7 @@ from runs.lookups import one_run
 from sources.temporal.control import audited
 from sources.temporal.models import TaskQueue
 from sources.temporal.pages.history import history_file
+from ui.schemas import Listed
 
 router = Router(auth=OPERATOR)
 
@@ -42,11 +43,6 @@ class TaskQueueOut(Schema):
     last_poll_at: datetime | None
     unpolled: bool = Field(description="Work is waiting, and no worker has polled for two minutes.")
     checked_at: datetime
-
-
-class TaskQueueList(Schema):
-    items: list[TaskQueueOut]
-    next: None = None
 
 
 @router.post("runs/{run_id}/terminate", response=schemas.RunDetailOut, openapi_extra=json_body({"reason": "Stuck."}))
@@ -77,7 +73,7 @@ def history(request: ScopedRequest, run_id: str) -> HttpResponse:
     return history_file(one_run(request.environment, run_id).get())
 
 
-@router.get("task-queues", response=TaskQueueList, auth=VIEWER)
+@router.get("task-queues", response=Listed[TaskQueueOut], auth=VIEWER)
 def list_task_queues(request: ScopedRequest) -> object:
     queues = TaskQueue.objects.filter(app__environment=request.environment, app__namespace__removed_at=None)
     return {"items": queues.select_related("app").order_by("app__name", "name")}

@@ -1,7 +1,6 @@
 """The measures that compare a figure with a threshold: failure rate, p99 and backlog."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 from functools import partial
 
 from django.urls import reverse
@@ -25,7 +24,7 @@ from runs.figures import failure_rate
 from runs.links import at_least
 from runs.models import Measure, Source, Status
 from runs.rollups.histograms import Percentiles
-from ui.formats import counted, format_duration, format_percent
+from ui.formats import counted, format_duration, format_percent, length_of
 from ui.periods import Window, range_query
 
 _UNROUTED = "unrouted"
@@ -91,7 +90,7 @@ def measure_backlog(facts: Facts, rule: Rule) -> Assessment:
     if facts.unrouted and any(function.app.source == Source.ENGINE for function in facts.functions(rule)):
         # Such events are in no function's backlog yet, which therefore looks better than it is.
         count, since = facts.unrouted
-        waited = format_duration((facts.now - since) / timedelta(milliseconds=1))
+        waited = length_of(facts.now - since)
         sentence = f"The engine is down or behind: {counted(count, 'event')} waited up to {waited} to start runs."
         if not rule.scope and count > (rule.threshold or 0):
             href = reverse("events", args=[facts.environment.name], query=range_query(since, None))

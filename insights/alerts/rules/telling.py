@@ -13,7 +13,7 @@ from insights.alerts.models import Alert, Delivery, Rule
 from insights.alerts.rules.kinds import format_window
 from insights.alerts.rules.readings import WHOLE, clip
 from insights.alerts.sending.messages import CauseFacts, Message, RuleFacts
-from ui.formats import format_duration
+from ui.formats import length_of
 
 _SPREAD_EVERY = timedelta(minutes=5)
 _CAUSES_NAMED, _CAUSES_SENT = 5, 100  # in the text, and to programs
@@ -50,7 +50,7 @@ def tell_firing(alert: Alert, rule: Rule, all_channel_ids: Collection[int], now:
 def resolve(alert: Alert, rule: Rule, ending: str, all_channel_ids: Collection[int], now: datetime) -> list[Delivery]:
     """Whoever heard that it fired hears this, even if it is muted, so that no incident is left open."""
     alert.resolved_at, alert.ending, alert.causes, alert.subjects = now, ending, [], {}
-    lasted = format_duration((now - alert.fired_at) / timedelta(milliseconds=1))
+    lasted = length_of(now - alert.fired_at)
     lines = [ending, f"It fired for {lasted}, starting with: {alert.sentence}"]
     told = [one for one in alert.told_channel_ids if one in all_channel_ids]
     return _deliveries(alert, rule, "Resolved", lines, [], told, now)

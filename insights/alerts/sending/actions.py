@@ -2,7 +2,6 @@
 
 from django.conf import settings
 from django.db import transaction
-from django.http import Http404
 from django.urls import reverse
 from django.utils import timezone
 
@@ -10,19 +9,18 @@ from access.audit import Actor
 from access.models import Environment
 from access.secrets import encrypt
 from db.fields import new_id
-from insights.alerts.actions import take_turn
 from insights.alerts.forms import ChannelForm
 from insights.alerts.models import Channel, OutboundHeartbeat
 from insights.alerts.sending.calls import call, record
 from insights.alerts.sending.messages import Message, Outcome
+from ui.lookups import first_or_404
 
 MOST_CHANNELS = 20
 
 
 def get_channel(environment: Environment, channel_id: int) -> Channel:
-    if channel := environment.channels.filter(id=channel_id).first():
-        return channel
-    raise Http404(f"There is no channel with the id {channel_id} in {environment.name}.")
+    channels = environment.channels.filter(id=channel_id)
+    return first_or_404(channels, f"There is no channel with the id {channel_id} in {environment.name}.")
 
 
 @transaction.atomic
@@ -30,7 +28,7 @@ def save_channel(actor: Actor, form: ChannelForm) -> bool:
     """False with the reasons in the form."""
     if not form.is_valid():
         return False
-    take_turn(actor.environment)
+    actor.environment.lock()
     channel, name, url = form.channel, form.cleaned_data["name"], form.cleaned_data["url"]
     others = actor.environment.channels.exclude(id=channel.id or 0)
     if others.filter(name=name).exists():

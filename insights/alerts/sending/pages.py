@@ -1,6 +1,6 @@
 from django.db.models import Count, FilteredRelation, Q
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
@@ -10,6 +10,7 @@ from insights.alerts.forms import ChannelForm, HeartbeatForm
 from insights.alerts.models import Channel, Delivery, OutboundHeartbeat
 from insights.alerts.sending import actions
 from runs.models import Heartbeat
+from ui.forms import posted, render_form
 
 _EXAMPLES = {
     "Slack": "https://hooks.slack.com/services/T…/B…/… or slack://xoxb-…/#channel",
@@ -38,11 +39,10 @@ def channel_list(request: ScopedRequest) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def channel_page(request: ScopedRequest, channel_id: int | None = None) -> HttpResponse:
     channel = Channel() if channel_id is None else actions.get_channel(request.environment, channel_id)
-    form = ChannelForm(channel, request.POST if request.method == "POST" else None)
+    form = ChannelForm(channel, posted(request))
     if actions.save_channel(request.actor(), form):
         return _back(request)
-    context = {"form": form, "channel": channel, "examples": _EXAMPLES}
-    return render(request, "alerts/channel.html", context, status=400 if form.errors else 200)
+    return render_form(request, "alerts/channel.html", form, channel=channel, examples=_EXAMPLES)
 
 
 @requires_role(Role.ADMIN)
@@ -86,9 +86,8 @@ def _render_list(request: ScopedRequest, form: HeartbeatForm) -> HttpResponse:
         "tested": next((one for one in channels if one.tried_at and str(one.id) == request.GET.get("tested")), None),
         "heartbeat": OutboundHeartbeat.objects.filter(environment=request.environment).first(),
         "absent_roles": sorted({"engine", "worker"} - Heartbeat.living_roles()),
-        "form": form,
     }
-    return render(request, "alerts/channels.html", context, status=400 if form.errors else 200)
+    return render_form(request, "alerts/channels.html", form, **context)
 
 
 def _back(request: ScopedRequest) -> HttpResponse:

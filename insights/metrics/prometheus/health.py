@@ -9,7 +9,7 @@ from kombu.exceptions import ChannelError, OperationalError
 from prometheus_client.core import GaugeMetricFamily
 
 from access.models import Environment
-from db.size import database_size
+from db.queries import database_size
 from insights.metrics.models import DatadogExport
 from insights.metrics.sql import sql
 from runs.models import Delta, Heartbeat, Sync

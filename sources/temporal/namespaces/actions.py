@@ -33,7 +33,8 @@ class Settings(NamedTuple):
 @transaction.atomic
 def add_namespace(actor: Actor, settings: Settings) -> Namespace:
     """One that is there already stays as it is. One that was removed resumes where it stopped."""
-    environment = Environment.objects.select_for_update(no_key=True).get(id=actor.environment.id)
+    environment = actor.environment
+    environment.lock()
     namespace = environment.namespaces.filter(address=settings.address, name=settings.name).first()
     if namespace and not namespace.removed_at:
         return namespace

@@ -1,6 +1,6 @@
 """The Temporal parts of the Apps pages."""
 
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
@@ -9,9 +9,12 @@ from access.rules import ScopedRequest, requires_role, requires_site_admin
 from sources.temporal.models import Namespace
 from sources.temporal.namespaces.actions import add_namespace, change_namespace, remove_namespace
 from sources.temporal.namespaces.forms import NamespaceForm
+from ui.formats import MOST_COUNTED, capped
+from ui.forms import posted, render_form
 from ui.fragments import wants_fragment
+from ui.lookups import first_or_404
 
-_MOST_COUNTED, _UNREAD_SHOWN = 10_000, 5
+_UNREAD_SHOWN = 5
 
 
 @requires_role(Role.VIEWER)
@@ -39,13 +42,12 @@ def app_panel(request: ScopedRequest, app_id: int) -> HttpResponse:
 def edit(request: ScopedRequest, namespace_id: int | None = None) -> HttpResponse:
     """Posted by htmx, it only tries the connection. One that cannot be reached may still be saved."""
     namespace = Namespace(environment=request.environment) if namespace_id is None else _get(request, namespace_id)
-    form = NamespaceForm(request.POST if request.method == "POST" else None, namespace)
+    form = NamespaceForm(posted(request), namespace)
     problem = form.try_connection() if form.is_valid() else None
     if form.is_bound and wants_fragment(request):
         return render(request, "namespaces/_trial.html", {"form": form, "problem": problem})
     if not form.is_valid():
-        context = {"form": form, "namespace": namespace}
-        return render(request, "namespaces/edit.html", context, status=400 if form.errors else 200)
+        return render_form(request, "namespaces/edit.html", form, namespace=namespace)
     actor = request.actor()
     if namespace_id is None:
         namespace = add_namespace(actor, form.settings)
@@ -62,16 +64,15 @@ def remove(request: ScopedRequest, namespace_id: int) -> HttpResponse:
 
 
 def _get(request: ScopedRequest, namespace_id: int) -> Namespace:
-    namespace = request.environment.namespaces.live().filter(id=namespace_id).first()
-    if namespace is None:
-        raise Http404(f"There is no Temporal namespace with the id {namespace_id} in {request.environment.name}.")
-    return namespace
+    missing = f"There is no Temporal namespace with the id {namespace_id} in {request.environment.name}."
+    return first_or_404(request.environment.namespaces.live().filter(id=namespace_id), missing)
 
 
 def _standing(namespace: Namespace) -> dict[str, object]:
-    backlog = namespace.executions.filter(is_backfill=True, due_at__isnull=False, failures=0)[:_MOST_COUNTED].count()
+    due = namespace.executions.filter(is_backfill=True, due_at__isnull=False, failures=0)
+    backlog = due[: MOST_COUNTED + 1].count()
     return {
         "namespace": namespace,
-        "backlog": f"{backlog:,}{'+' if backlog == _MOST_COUNTED else ''}" if backlog else "",
-        "unread_count": namespace.executions.filter(failures__gt=0)[:_MOST_COUNTED].count(),
+        "backlog": capped(backlog) if backlog else "",
+        "unread_count": namespace.executions.filter(failures__gt=0)[:MOST_COUNTED].count(),
     }
