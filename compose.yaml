@@ -9,6 +9,7 @@ x-stepwell: &stepwell
     PGPASSWORD: ${POSTGRES_PASSWORD:?make one with openssl rand -hex 32}
     STEPWELL_SECRET_KEY: ${STEPWELL_SECRET_KEY:?make one with openssl rand -hex 32}
     STEPWELL_BASE_URL: ${STEPWELL_BASE_URL:-http://127.0.0.1:8288}
+    STEPWELL_TRUSTED_PROXY: ${STEPWELL_TRUSTED_PROXY:-} # a proxy on the host comes from the network's gateway
   depends_on: [postgres]
 
 services:

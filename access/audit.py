@@ -1,8 +1,9 @@
 """Who did what, and why. An entry is written in the transaction of the change that it records."""
 
-import getpass
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+import psutil
 
 from access.models import AuditEntry, Environment
 
@@ -36,4 +37,5 @@ def record_for_site(name: str, verb: str, summary: str) -> None:
 
 
 def terminal_user() -> str:
-    return f"Command line ({getpass.getuser()})"
+    """The account's number if it has no name, as in many containers."""
+    return f"Command line ({psutil.Process().username()})"

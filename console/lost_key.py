@@ -5,8 +5,9 @@ from django.db import connection, transaction
 
 from access.audit import Actor, terminal_user
 from access.models import Environment, Key
-from console.stamp import DEV, Stamp
+from console.stamp import Stamp
 from console.startup import read_stamp
+from console.takeover import CLOSING
 from engine.syncing.watching import served_apps
 from ui.formats import counted
 
@@ -21,11 +22,16 @@ def forget_key() -> None:
     Stamp(read_stamp().mode, key_fingerprint=None).write(connection.connection)
 
 
-def require_signing_keys(given_to: Environment | None) -> None:
-    """Before an engine starts. Apps would refuse its calls, and their open runs would use up their retries and fail."""
+def unsigned_environments() -> list[str]:
+    """Those that have apps and no signing key, but for the one that `start` closed when it took over from `dev`."""
     with_keys = Key.objects.filter(kind=Key.Kind.SIGNING, revoked_at=None).values("environment")
     unsigned = Environment.objects.filter(id__in=served_apps().values("environment")).exclude(id__in=with_keys)
-    if names := sorted(one.name for one in unsigned if one.name != DEV and one != given_to):
+    return sorted(unsigned.exclude(audit_entries__verb=CLOSING).values_list("name", flat=True))
+
+
+def require_signing_keys() -> None:
+    """Before an engine starts. Apps would refuse its calls, and their open runs would use up their retries and fail."""
+    if names := unsigned_environments():
         raise click.ClickException(
             f"There is no signing key for the apps of {', '.join(names)}, so their runs would fail. Give production's "
             "with --signing-key. Or start with --role web, make new ones under Settings, Keys, and put them in the "

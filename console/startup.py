@@ -53,9 +53,13 @@ def find_secret_key(data_dir: Path) -> str:
     return os.environ.get("STEPWELL_SECRET_KEY") or (file.read_text().strip() if os.access(file, os.R_OK) else "")
 
 
-def secret_key(data_dir: Path) -> str:
-    """As `find_secret_key`, but the data directory's own is made on first use."""
-    return find_secret_key(data_dir) or save_secret_key(data_dir, secrets.token_urlsafe(48))
+def secret_key(data_dir: Path, database_url: str) -> str:
+    """As `find_secret_key`, but the data directory's own is made, unless the database would refuse a new one."""
+    if not find_secret_key(data_dir):
+        with connect(database_url) as database:
+            if not Stamp.read(database).server_problem(PRODUCTION, ""):
+                save_secret_key(data_dir, secrets.token_urlsafe(48))
+    return find_secret_key(data_dir)
 
 
 def save_secret_key(data_dir: Path, key: str) -> str:

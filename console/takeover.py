@@ -15,6 +15,7 @@ from console.stamp import DEV
 from events.models import Webhook
 from runs.models import Function, Source
 
+CLOSING = "close environment"  # in the audit log, which tells it from one that an admin has named `dev`
 _ANY_ROLE = """
 SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name ~ '^stepwell (web|engine|worker) '
 """
@@ -39,5 +40,5 @@ def close_dev_environment() -> None:
         functions = Function.objects.filter(app__environment=environment, app__source=Source.ENGINE)
         functions.filter(paused_at=None).update(paused_at=Now())
         summary = "Close the environment of `stepwell dev`: delete its keys and webhooks, and pause its functions"
-        Actor(environment, "Stepwell").record("close environment", summary)
+        Actor(environment, "Stepwell").record(CLOSING, summary)
         log.warning("`stepwell dev` used this database, and no longer can. Its environment stays, with no keys.")

@@ -11,6 +11,7 @@ from console.cli.seed import seed
 from console.cli.servers import demo, dev, start
 from console.cli.sql import sql
 from console.cli.terminal import runs, send
+from console.cli.titles import hide_secrets
 from console.cli.transfer import export, import_files
 from console.cli.users import user
 from console.collector import calm_collector
@@ -47,4 +48,5 @@ class _Group(click.Group):
 @click.version_option(package_name="stepwell")
 def main() -> None:
     """A self-hosted console and engine for durable functions."""
+    hide_secrets()
     calm_collector()

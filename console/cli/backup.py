@@ -8,7 +8,7 @@ import click
 from console import paths, postgres
 from console.cli.options import database_options, option
 from console.cli.signals import STOP_SIGNALS
-from console.cli.target import database_of, default_data_dir
+from console.cli.target import database_of, installed_data_dir
 from console.postgres.binaries import OLDEST_MAJOR
 
 
@@ -21,10 +21,11 @@ def backup(file: Path, data_dir: Path | None, database_url: str | None) -> None:
     from console.startup import find_secret_key
 
     _tidy_up_when_stopped()
-    data_dir = data_dir or default_data_dir()
+    data_dir = data_dir or installed_data_dir()
     with database_of(data_dir, database_url) as url:
         write_backup(url, find_secret_key(data_dir), file)
-    click.echo(f"Saved {file}. It holds the secret key and every payload, so keep it private.")
+    source = "the database" if database_url else data_dir
+    click.echo(f"Saved {source} in {file}. It holds the secret key and every payload, so keep it private.")
 
 
 @click.command()

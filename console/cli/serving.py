@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from setproctitle import setproctitle
 
 from console import logs, paths
 from console.cli.databases import Database, embedded_database
@@ -45,7 +44,6 @@ def until_stopped(chosen: ServerOptions) -> Iterator[ExitStack]:
 
     for number in STOP_SIGNALS:
         signal.signal(number, stop)
-    _hide_secrets(chosen)
     multiprocessing.current_process().name = "supervisor"
     logs.start_logging(chosen.log_format)
     try:
@@ -56,16 +54,6 @@ def until_stopped(chosen: ServerOptions) -> Iterator[ExitStack]:
             raise
         log.error("%s", error)
         sys.exit(1)
-
-
-def _hide_secrets(chosen: ServerOptions) -> None:
-    """From `ps`, here and in the roles that are forked from here."""
-    title = shown = " ".join(["stepwell", *sys.argv[1:]])
-    for secret in filter(None, (chosen.database_url, chosen.broker_url, chosen.event_key, chosen.signing_key)):
-        for before in " =":
-            title = f"{title} ".replace(f"{before}{secret} ", f"{before}*** ").rstrip()
-    if (title := logs.mask(title)) != shown:
-        setproctitle(title)
 
 
 class Server:
@@ -103,7 +91,7 @@ class Server:
             "broker_url": chosen.broker_url or "",
             "trusted_proxy": " ".join(chosen.trusted_proxy),
             "allowed_host": " ".join(chosen.allowed_host),
-            "secret_key": secret_key(self._data_dir),
+            "secret_key": secret_key(self._data_dir, self._database.url),
         }
         self._stack.enter_context(django_on(self._database.url, **settings))
         if self._web:
@@ -186,7 +174,14 @@ def _add_keys(environment: "Environment", chosen: ServerOptions) -> None:
     """What is new is printed at once, since it is shown only once and a role may yet fail to start."""
     from access import first_start
     from access.keys import add_option_keys
+    from console.lost_key import require_signing_keys, unsigned_environments
 
-    add = first_start.prepare if "web" in chosen.roles else add_option_keys
-    if lines := add(environment, chosen.event_key, chosen.signing_key):
-        click.echo("\n".join(["", *lines]))
+    for warning in add_option_keys(environment, chosen.event_key, chosen.signing_key):
+        log.warning("%s", warning)
+    if "engine" in chosen.roles:
+        require_signing_keys()
+    if "web" in chosen.roles:
+        # In place of a lost key, one made unasked would let an engine call apps that do not have it.
+        has_lost_key = environment.name in unsigned_environments()
+        if lines := first_start.prepare(environment, make_keys=not has_lost_key):
+            click.echo("\n".join(["", *lines]))

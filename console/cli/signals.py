@@ -4,7 +4,8 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_IS_UNDER_NOHUP = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN  # and so must outlast its terminal
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, *([] if _IS_UNDER_NOHUP else [signal.SIGHUP]))
 
 
 @contextmanager

@@ -30,6 +30,12 @@ def default_data_dir() -> Path:
     return dev
 
 
+def installed_data_dir() -> Path:
+    """For the commands that look after an installation: that of `start` if it is there, running or not."""
+    production = postgres.home() / _PRODUCTION
+    return production if production.is_dir() else default_data_dir()
+
+
 @contextmanager
 def open_database(data_dir: Path | None, database_url: str | None, create: bool = False) -> Iterator[None]:
     """Sets Django up. With `create`, a data directory that does not exist yet is made."""

@@ -106,8 +106,11 @@ def list_users(output_format: str, **target: Any) -> None:
 def _open(data_dir: Path | None, database_url: str | None, create: bool = False) -> Iterator[str]:
     """Gives the address at which the data directory's server last listened, if it is known."""
     data_dir, base_url = data_dir or postgres.home() / "production", ""
-    with suppress(OSError):
-        base_url = (data_dir / paths.ADDRESS_FILE).read_text()
+    if not database_url:
+        with suppress(OSError):
+            base_url = (data_dir / paths.ADDRESS_FILE).read_text()
+        if create and not data_dir.exists():  # or a forgotten option would make a user whom no server knows
+            click.echo(f"Making a new database in {data_dir}. For another, give its --data-dir.", err=True)
     with open_database(data_dir, database_url, create):
         from django.core.exceptions import ValidationError
 

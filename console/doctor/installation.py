@@ -7,8 +7,10 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import connection
 
+from access.keys import keyring
 from access.models import Environment, Key
 from console.doctor.findings import Finding, ok, problem, warning
+from console.lost_key import unsigned_environments
 from engine.syncing.probing import probe_apps
 from engine.syncing.watching import served_apps
 from insights.queries import confinement, readers
@@ -35,12 +37,12 @@ def check_keys() -> Iterator[Finding]:
         return
     if not User.objects.filter(is_superuser=True, is_active=True).exists():
         yield warning("Nobody administers this site. Run `stepwell user add NAME --site-admin`.")
+    in_use = [settings.DEFAULT_ENVIRONMENT, *unsigned_environments()]
     for environment in Environment.objects.order_by("name"):
         held = set(environment.keys.filter(revoked_at=None).values_list("kind", flat=True))
         missing = [kind.label for kind in (Key.Kind.EVENT, Key.Kind.SIGNING) if kind not in held]
         for label in missing:
-            is_needed = environment.name == settings.DEFAULT_ENVIRONMENT
-            yield (problem if is_needed else warning)(
+            yield (problem if environment.name in in_use else warning)(
                 f"{environment.name} has no {label}, which an app needs. Make one under Settings, Keys."
             )
         if not missing:
@@ -48,9 +50,11 @@ def check_keys() -> Iterator[Finding]:
 
 
 def check_apps() -> Iterator[Finding]:
-    apps = list(served_apps().select_related("environment").order_by("environment", "name"))
+    served = served_apps().select_related("environment").order_by("environment", "name")
+    # The others are never called, and `check_keys` has said why.
+    apps = [app for app in served if settings.DEV_MODE or keyring().signing_key(app.environment_id)]
     if not apps:
-        yield ok("No app has synced, so there is none to ask.")
+        yield ok("There is no app to ask.")
     for app, found in zip(apps, probe_apps(apps), strict=True):
         name = f"{app.name} ({app.environment.name})"
         yield problem(f"{name}: {found.sentence}") if found else ok(f"{name} answers at {public_url(app.url)}.")

@@ -56,10 +56,12 @@ def _go_on(environment: Environment, token: str) -> None:
 
 def try_login(installation: Installation, environment: Environment) -> None:
     """Raises `Off` if pg_hba.conf shuts the environment's role out. A query would mend any other refusal itself."""
+    if not confinement.has_reader(installation, environment):
+        return  # PostgreSQL would log a failed login
     try:
         psycopg.connect(_login(installation, environment, "doctor")).close()
     except psycopg.OperationalError as error:
-        if "pg_hba.conf" in str(error) and confinement.has_reader(installation, environment):
+        if "pg_hba.conf" in str(error):
             raise _refusal(installation, error) from None
 
 

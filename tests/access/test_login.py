@@ -110,7 +110,7 @@ def test_changing_a_password_ends_only_the_other_sessions(client, root):
 
 
 def start(environment):
-    return "\n".join(first_start.prepare(environment, None, None))
+    return "\n".join(first_start.prepare(environment, make_keys=True))
 
 
 def link_in(output):

@@ -109,3 +109,11 @@ def test_users_from_the_command_line(run):
     assert authenticate(username="second", password="another odd phrase")
     assert "last site admin" in run("remove", "root")
     assert run("remove", "second") == "Removed second.\n"
+
+
+def test_a_user_added_to_a_new_database_is_told_so_and_another_databases_address_is_not_used(run, tmp_path):
+    made = CliRunner().invoke(commands.user, ["add", "root", "--link", "--data-dir", str(tmp_path / "new")])
+    assert f"Making a new database in {tmp_path / 'new'}" in made.stderr
+    (tmp_path / "address").write_text("http://embedded.test")
+    assert run("reset", "root", "--link").startswith("http://embedded.test/welcome/")
+    assert run("reset", "root", "--link", "--database-url", "postgresql:///x").startswith("http://127.0.0.1:8288/")

@@ -12,9 +12,10 @@ import pytest
 from click.testing import CliRunner
 
 from console.cli import main
+from console.cli.titles import without_secrets
 from console.postgres import EmbeddedPostgres
 from tests.support.sdk import SdkApp
-from tests.support.server import SIGNING_KEY, Server, environment_without_settings, free_port, stepwell
+from tests.support.server import SIGNING_KEY, STEPWELL, Server, environment_without_settings, free_port, stepwell
 from tests.support.waiting import wait_for
 
 KEYS = ("--event-key", "test", "--signing-key", SIGNING_KEY)
@@ -27,7 +28,8 @@ def rows(url, statement):
 
 
 def test_it_is_closed_logs_json_and_is_found_by_terminal_commands(migrated_dir):
-    with Server("start", "--data-dir", migrated_dir, *KEYS) as server, SdkApp(server) as app:
+    with Server(STEPWELL, "start", "--data-dir", migrated_dir, *KEYS, program="nohup") as server, SdkApp(server) as app:
+        server.process.send_signal(signal.SIGHUP)  # its terminal has closed
         assert server.http.get("/health").json() == {"ready": True, "waiting_for": []}
         assert server.http.post("/e/guess", json={"name": "hello"}).status_code == 401
         assert server.http.get("/api/runs").status_code == 401
@@ -44,6 +46,7 @@ def test_it_is_closed_logs_json_and_is_found_by_terminal_commands(migrated_dir):
         assert examined.returncode == 0, examined.stdout + examined.stderr
         assert f"{app.id} (production) answers" in examined.stdout
         assert "1 engine running" in examined.stdout
+        assert '"ERROR"' not in server.log
 
         server.role("worker").kill()
         wait_for(lambda: "The worker process stopped with status -9" in server.log)
@@ -124,3 +127,10 @@ def test_a_bad_option_is_named(options, cause):
     assert result.exit_code in (1, 2)
     assert cause in result.stderr
     assert "hidden" not in result.stderr
+
+
+def test_no_way_of_giving_a_secret_leaves_it_in_the_process_list():
+    given = "--database-url postgresql:///x --signing-key=ab -uhttp://a:b@app -u http://app?token=c -u http://app"
+    assert " ".join(without_secrets(given.split())) == (
+        "--database-url *** --signing-key=*** -uhttp://*** -u http://*** -u http://app"
+    )

@@ -80,3 +80,4 @@ def test_the_data_that_a_terminal_command_finds(tmp_path, monkeypatch, there, ru
     monkeypatch.setattr(postgres, "home", lambda: tmp_path)
     monkeypatch.setattr(postgres, "database_url", lambda directory: "url" if directory.name in running else None)
     assert target.default_data_dir() == tmp_path / chosen
+    assert target.installed_data_dir() == tmp_path / ("production" if "production" in there else "dev")

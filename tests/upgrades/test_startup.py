@@ -1,6 +1,7 @@
 """What a process checks before it uses a database."""
 
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import click
 import psycopg
@@ -9,10 +10,11 @@ from django.db import connection, transaction
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
-from access.keys import use_option_keys
-from access.models import Environment
+from access.keys import forget_keyring, keyring, use_option_keys
 from console import startup
-from console.lost_key import require_signing_keys
+from console.cli import serving
+from console.doctor import installation
+from console.lost_key import forget_key, require_signing_keys
 from console.stamp import DEV, PRODUCTION, Stamp
 from events.models import Webhook
 from tests.support.engine import function
@@ -80,7 +82,7 @@ def test_production_keeps_to_its_mode_and_key(database, monkeypatch):
     assert database.migrations == ["migrate"]
 
 
-def test_dev_takes_any_key_and_start_takes_over_once_dev_has_stopped(database, engine, environment):
+def test_dev_takes_any_key_and_start_takes_over_once_dev_has_stopped(database, engine, environment, settings):
     engine.register(function())
     use_option_keys(environment, "event-key", "abcd")
     Webhook.objects.create(environment=environment, label="Shop", digest="1", url_issued_at=timezone.now())
@@ -95,21 +97,30 @@ def test_dev_takes_any_key_and_start_takes_over_once_dev_has_stopped(database, e
     assert (environment.keys.count(), Webhook.objects.live().count()) == (0, 0)
     engine.send()
     assert engine.claim() == []
-    require_signing_keys(given_to=None)
+    settings.DEV_MODE, settings.DEFAULT_ENVIRONMENT = False, "production"
+    require_signing_keys()
+    assert {finding.level for finding in (*installation.check_keys(), *installation.check_apps())} == {"ok", "warning"}
 
     use_option_keys(environment, "made-by-an-admin", None)
     startup.prepare_database(database, PRODUCTION, "key")
     assert environment.keys.count() == 1
 
 
-def test_no_engine_starts_while_an_app_lacks_a_signing_key(engine, environment):
+def test_after_a_lost_key_no_engine_starts_and_no_key_is_made_until_one_is_given(engine, environment, settings):
+    def start(*roles, signing_key=None):
+        serving._add_keys(environment, SimpleNamespace(roles=roles, event_key=None, signing_key=signing_key))
+        return keyring().signing_key(environment.id)
+
+    settings.DEV_MODE, settings.DEFAULT_ENVIRONMENT = False, "production"  # and an admin has made one named dev
+    assert start("web", "engine")
     engine.register(function())
-    Environment.objects.update(name="production")
-    with pytest.raises(click.ClickException, match="no signing key for the apps of production"):
-        require_signing_keys(given_to=None)
-    require_signing_keys(given_to=environment)
-    use_option_keys(environment, None, "abcd")
-    require_signing_keys(given_to=None)
+    forget_key()
+    forget_keyring()
+    assert start("web", "worker") is None
+    assert "dev has no signing key" in str([one for one in installation.check_keys() if one.level == "problem"])
+    with pytest.raises(click.ClickException, match="no signing key for the apps of dev"):
+        start("web", "engine")
+    assert start("web", "engine", signing_key="abcd") == "abcd"
 
 
 def test_a_terminal_command_needs_no_key_and_never_migrates_production(database, monkeypatch):
@@ -123,13 +134,17 @@ def test_a_terminal_command_needs_no_key_and_never_migrates_production(database,
     assert database.migrations == ["migrate"]
 
 
-def test_the_secret_key_is_made_once_and_read_as_an_editor_saves_it(tmp_path, monkeypatch):
+def test_the_secret_key_is_made_once_and_read_as_an_editor_saves_it(transactional_db, tmp_path, monkeypatch):
     monkeypatch.delenv("STEPWELL_SECRET_KEY", raising=False)
+    url = own_database_url()
+    with monkeypatch.context() as used:
+        used.setattr(Stamp, "read", lambda _: Stamp.of(PRODUCTION, "mislaid"))
+        assert (startup.secret_key(tmp_path, url), list(tmp_path.iterdir())) == ("", [])
     assert startup.find_secret_key(tmp_path) == ""
-    key = startup.secret_key(tmp_path)
+    key = startup.secret_key(tmp_path, url)
     assert startup.save_secret_key(tmp_path, "of a process that also found none") == key
     assert (tmp_path / "secret-key").stat().st_mode & 0o777 == 0o600
     (tmp_path / "secret-key").write_text(f"{key}\r\n")
-    assert startup.secret_key(tmp_path) == key
+    assert startup.secret_key(tmp_path, url) == key
     monkeypatch.setenv("STEPWELL_SECRET_KEY", "given")
-    assert startup.secret_key(tmp_path) == "given"
+    assert startup.secret_key(tmp_path, url) == "given"
