@@ -33,7 +33,8 @@ class _Sent(msgspec.Struct):
 
     @property
     def size(self) -> int:
-        return len(self.data) + len(self.user) + len(self.meta) + len(self.id or "") + len(self.v or "")
+        given = sum(len(part) for part in (self.data, self.user, self.meta) if part is not payloads.NULL)
+        return given + len(self.id or "") + len(self.v or "")
 
 
 _BODY = _Sent | list[_Sent]
@@ -42,12 +43,11 @@ _BODY = _Sent | list[_Sent]
 def parse_events(body: bytes, environment_id: int, origin: str, id_seed: str = "") -> list[NewEvent]:
     """All of the body's events or none: one bad event refuses the request."""
     try:
-        sent: _Sent | list[_Sent] = payloads.decode(payloads.to_text(body), _BODY)  # type: ignore[arg-type]
+        _check_count(text := payloads.to_text(body))
+        sent: _Sent | list[_Sent] = payloads.decode(text, _BODY)  # type: ignore[arg-type]
     except payloads.InvalidJSON as error:
         raise EventRefused(f"The body is {error}.") from None
     batch = sent if isinstance(sent, list) else [sent]
-    if len(batch) > MAX_EVENTS:
-        raise TooLarge(f"The request has {len(batch):,} events; the limit is {MAX_EVENTS:,}.")
     events = []
     for number, (item, event_id) in enumerate(zip(batch, _ids(id_seed), strict=False), 1):
         try:
@@ -83,7 +83,7 @@ def read_payload(text: str) -> Raw:
         data = payloads.decode(text.strip() or "{}", Raw)
     except payloads.InvalidJSON as error:
         raise EventRefused(f"The payload is {error}.") from None
-    _check_size(len(data))
+    check_size(len(data))
     _check_object("The payload", data)
     return data
 
@@ -94,12 +94,12 @@ def read_invocation(text: str) -> tuple[Raw, str | None]:
         sent = payloads.decode(text, _Sent)
     except payloads.InvalidJSON as error:
         raise EventRefused(f"The payload is {error}.") from None
-    _check_size(sent.size)
+    check_size(sent.size)
     return read_payload(_payload(sent.data)), _extras(sent)
 
 
 def _check(sent: _Sent, event_id: str, environment_id: int, origin: str) -> NewEvent:
-    _check_size(sent.size)
+    check_size(sent.size)
     name = payloads.storable(sent.name)
     check_name(name)
     if sent.ts and not _YEAR_1980 <= sent.ts <= _YEAR_2100:
@@ -143,7 +143,14 @@ def _check_object(label: str, value: Raw) -> None:
         raise EventRefused(f"{label} must be a JSON object.")
 
 
-def _check_size(size: int) -> None:
+def _check_count(text: str) -> None:
+    """Before the events are read, which for millions would take a gigabyte."""
+    may_be_too_many = text.count("{") > MAX_EVENTS and text.lstrip().startswith("[")
+    if may_be_too_many and (events := payloads.count_nested(text)) > MAX_EVENTS:
+        raise TooLarge(f"The request has {events:,} events; the limit is {MAX_EVENTS:,}.")
+
+
+def check_size(size: int) -> None:
     if size > MAX_EVENT_BYTES:
         raise TooLarge(f"The event is {size:,} bytes; the limit is {MAX_EVENT_BYTES:,} (3 MiB).")
 

@@ -4,6 +4,8 @@ import json
 import re
 import secrets
 from functools import cache
+from itertools import accumulate
+from operator import countOf
 from typing import Any, TypeVar
 
 import msgspec
@@ -30,6 +32,7 @@ _READ_WHOLE_UP_TO = 2**16
 # Every digit as 0, and whatever can end a number as a comma.
 _NUMBER_KINDS = bytes.maketrans(b"123456789E]} \t\r\n", b"000000000e,,,,,,")
 _AS_SQUARE, _NOT_A_MARK = bytes.maketrans(b"{}", b"[]"), bytes(set(range(256)) - set(b'"[]{}'))
+_AS_STEPS = bytes.maketrans(b"[]", b"\x01\xff")  # 1 and -1
 _MALFORMED_AT = re.compile(r"\(byte (\d+)\)")
 
 
@@ -108,11 +111,22 @@ def is_too_deep(text: str, inside: int = 0) -> bool:
     """Measured on the text: a decoded value has lost whatever a repeated key replaced."""
     if text.count("{") + text.count("[") + inside <= MAX_DEPTH:
         return False
-    marks = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"").translate(_AS_SQUARE, _NOT_A_MARK)
-    brackets = re.sub(b'"[^"]*"', b"", marks.replace(b'""', b""))
+    brackets = _brackets(text)
     for _ in range(MAX_DEPTH - inside):
         brackets = brackets.replace(b"[]", b"")  # one level, from the innermost
     return bool(brackets)
+
+
+def count_nested(text: str) -> int:
+    """The objects and lists directly inside the outermost one, counted without building any."""
+    depths = accumulate(memoryview(_brackets(text).translate(_AS_STEPS)).cast("b"))
+    return countOf(depths, 1) - 1
+
+
+def _brackets(text: str) -> bytes:
+    """Those outside strings, all as square ones."""
+    marks = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"").translate(_AS_SQUARE, _NOT_A_MARK)
+    return re.sub(b'"[^"]*"', b"", marks.replace(b'""', b""))
 
 
 def _check(text: str) -> None:

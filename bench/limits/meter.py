@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import psutil
 
-_SAMPLE_SECONDS = 0.02
-_SAMPLES_A_LISTING = 5
+_SAMPLE_SECONDS = 0.03
+_SAMPLES_A_LISTING = 8
 
 
 @dataclass
@@ -25,7 +25,9 @@ class Cost:
 
 
 class Meter:
-    def __init__(self, *process_ids: int) -> None:
+    def __init__(self, most_mb: float, *process_ids: int) -> None:
+        """These processes and their children are killed if together they hold more than `most_mb`."""
+        self._most_mb = most_mb
         self._roots = [psutil.Process(process_id) for process_id in process_ids]
 
     @contextmanager
@@ -48,9 +50,18 @@ class Meter:
             for _ in range(_SAMPLES_A_LISTING):
                 cost.peak_mb = max(cost.peak_mb, _megabytes(processes))
                 done.wait(_SAMPLE_SECONDS)
+            if cost.peak_mb > self._most_mb:
+                for process in processes:
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+                return
 
     def _processes(self) -> set[psutil.Process]:
-        return {process for root in self._roots for process in (root, *root.children(recursive=True))}
+        found = set()
+        for root in self._roots:
+            with suppress(psutil.NoSuchProcess):
+                found |= {root, *root.children(recursive=True)}
+        return found
 
     def _cpu_seconds(self) -> float:
         total = 0.0

@@ -6,7 +6,7 @@ from msgspec import Raw
 from events import payloads
 from events.limits import MAX_NAME_LENGTH
 from events.models import Event, Webhook
-from events.parsing import make_event
+from events.parsing import check_size, make_event
 from events.store import EventRefused, NewEvent
 
 
@@ -15,6 +15,7 @@ def parse_delivery(body: bytes, webhook: Webhook) -> NewEvent:
         sent = payloads.decode(payloads.to_text(body), Raw)
     except payloads.InvalidJSON as error:
         raise EventRefused(f"The body is {error}. A webhook takes one JSON value, not a form or XML.") from None
+    check_size(len(sent))  # before its fields are looked for
     data = sent if payloads.is_object(sent) else Raw(b'{"body":%b}' % bytes(sent))
     # Functions deduplicate on the id alone, and two senders may well both count from 1.
     sent_id = _text_at(sent, webhook.id_path)
@@ -36,16 +37,16 @@ def _text_at(value: Raw, path: str) -> str:
     if not path:
         return ""
     for key in path.split("."):
-        value = _children(value).get(key, payloads.NULL)
+        value = _child(value, key)
     text = str(value, "utf-8")
     if text.startswith('"'):
         return payloads.storable(msgspec.json.decode(value, type=str)).strip()
     return text if text[0] in "-0123456789" else ""
 
 
-def _children(value: Raw) -> dict[str, Raw]:
+def _child(value: Raw, key: str) -> Raw:
     if payloads.is_object(value):
-        return msgspec.json.decode(value, type=dict[str, Raw])
-    if memoryview(value)[0] == ord("["):
-        return {str(place): item for place, item in enumerate(msgspec.json.decode(value, type=list[Raw]))}
-    return {}
+        return msgspec.json.decode(value, type=dict[str, Raw]).get(key, payloads.NULL)
+    if memoryview(value)[0] == ord("[") and key.isdecimal():
+        return next(iter(msgspec.json.decode(value, type=list[Raw])[int(key) :]), payloads.NULL)
+    return payloads.NULL

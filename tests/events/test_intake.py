@@ -92,6 +92,11 @@ def test_requests_at_the_same_moment_each_get_their_own_ids(server, name):
     assert sorted(ids) == sorted(stored(server, name))
 
 
+def test_an_event_may_be_exactly_as_large_as_the_limit(server, name):
+    data = '{"x":"%s"}' % ("x" * (3 * 2**20 - 8))
+    assert server.http.post("/e/test", content=f'{{"name":"{name}","data":{data}}}').status_code == 200
+
+
 def test_the_json_api_has_the_same_limit_on_a_request(server):
     response = server.http.post("/api/events", content=" " * 33 * 2**20)
     assert response.json() == {"error": "The request is larger than the limit of 32 MiB.", "status": 413}

@@ -63,6 +63,11 @@ def test_depth_is_that_of_the_brackets_outside_strings(depth, escapes, innermost
     assert payloads.is_too_deep(text) == (depth > payloads.MAX_DEPTH)
 
 
+@for_any(50, st.lists(ESCAPES.map('{{"{0}": [{{}}, "{0}"]}}'.format) | st.sampled_from(["{}", "[[]]", '"{"', "1"])))
+def test_items_are_counted_by_the_brackets_outside_strings(items):
+    assert payloads.count_nested(f"[{','.join(items)}]") == sum(item[0] in "[{" for item in items)
+
+
 @for_any(60, bodies(EVENT, [EVENT, {"name": "ping"}]), SEEDS)
 def test_an_event_is_refused_or_reaches_the_app_as_it_was_sent(environment, body, seed):
     try:
