@@ -7,6 +7,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 2_000  # with the default of 5, calls made at once would wait to connect again
+
+
 class Upstream:
     def __init__(self, answer):
         """`answer(request)` gives the status, the body as bytes, chunks or a JSON value, and optionally headers."""
@@ -15,8 +19,9 @@ class Upstream:
         class Handler(BaseHTTPRequestHandler):
             def handle_any(self):
                 body = self.rfile.read(int(self.headers.get("content-length", 0)))
-                requests.append(SimpleNamespace(method=self.command, path=self.path, headers=self.headers, body=body))
-                status, content, *headers = answer(requests[-1])
+                request = SimpleNamespace(method=self.command, path=self.path, headers=self.headers, body=body)
+                requests.append(request)
+                status, content, *headers = answer(request)
                 if not isinstance(content, bytes) and not hasattr(content, "__next__"):
                     content = json.dumps(content).encode()
                 with suppress(OSError):
@@ -32,7 +37,7 @@ class Upstream:
             def log_message(self, *_):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = _Server(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):
