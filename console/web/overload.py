@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from access.local import Application
+from console.web.memory import GrowthWatch
 from db.errors import Overloaded
 from events.endpoint import Receive, Refusal, Scope, Send, header, patiently, retry_headers, send_error
 from events.limits import MAX_REQUEST_BYTES, REQUEST_TOO_LARGE
@@ -20,7 +21,7 @@ _UPLOAD_TOO_LARGE = f"The upload is larger than the limit of {MOST_UPLOAD_BYTES 
 
 class Bounded:
     def __init__(self, django: Application) -> None:
-        self._django = django
+        self._django, self._memory = django, GrowthWatch()
         self._threads = asyncio.Semaphore(THREADS)
         self._requests = Room(500, _MOST_BYTES), _MOST_BYTES, REQUEST_TOO_LARGE
         self._uploads = Room(4, _MOST_UPLOAD_BYTES), _MOST_UPLOAD_BYTES, _UPLOAD_TOO_LARGE  # spooled to disk
@@ -36,6 +37,7 @@ class Bounded:
             await send_error(send, *((413, too_large) if place.received > most_bytes else (error.status, str(error))))
         except Refusal as error:
             await send_error(send, error.status, str(error))
+        self._memory.collect_if_grown()
 
     async def _answer(self, scope: Scope, place: Place, send: Send) -> None:
         has_body = False

@@ -1,7 +1,9 @@
 """What is refused under overload, with the database or Django stalled by the test."""
 
 import asyncio
+import gc
 import threading
+import weakref
 from types import SimpleNamespace
 
 import httpx
@@ -176,3 +178,22 @@ def test_subscribers_are_bounded_and_the_slowest_go_when_together_they_hold_too_
             assert [await backlog.take() for backlog in (first, second, slowest)] == ["x" * 300, "x" * 300, None]
 
     asyncio.run(flood())
+
+
+def test_the_cycle_that_a_large_request_leaves_is_freed_at_once():
+    class Cycle:
+        def __init__(self):
+            self.itself, self.body = self, b"x" * 80 * 2**20
+
+    async def django(scope, receive, send):
+        left.append(weakref.ref(Cycle()))
+        await send_json(send, 200, {})
+
+    async def ask():
+        async with client_of(overload.Bounded(django)) as client:
+            await client.get("/")
+
+    left = []
+    gc.collect()
+    asyncio.run(ask())
+    assert left[0]() is None
