@@ -102,7 +102,7 @@ class _Reader:
         from sources.temporal.history.files import read_history  # it loads Temporal's SDK
 
         try:
-            document = json.loads(text, parse_float=Decimal)
+            document = json.loads(text, parse_float=Decimal, parse_constant=Decimal)
         except InvalidOperation:
             raise Unreadable("A number's exponent has too many digits.") from None
         return Source.TEMPORAL, read_history(document, self._name)

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import strategies as st
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from events.models import Event
 from events.store import EventRefused
 from runs.models import Run
 from sources.files.cursor import Cursor
@@ -149,6 +150,15 @@ def test_a_history_with_odd_times_gives_a_run_that_can_be_exported(environment):
     long_timer["events"][0]["eventTime"] = "0001-01-01T00:00:00Z"
     (problem,) = try_import(environment, json.dumps(long_timer)).problems
     assert problem.endswith("event 1: Its eventTime is not between the years 1900 and 9000.")
+
+
+def test_an_odd_number_in_a_history_is_kept_in_a_payload_and_refused_as_a_count(environment):
+    whole = json.dumps(HISTORIES[0])
+    imported(environment, whole.replace("1.5", "NaN"))
+    assert json.loads(Event.objects.get().payload) == {"args": [{"id": 1}, '{"id":NaN}']}
+    for number in ("2.5", "Infinity", "1e999999999"):
+        (problem,) = try_import(environment, whole.replace('"attempt": 2', f'"attempt": {number}')).problems
+        assert "event 6: Couldn't parse integer" in problem
 
 
 def outcome_of(content):

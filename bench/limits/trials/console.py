@@ -1,18 +1,25 @@
 """Lists, actions and settings."""
 
+from functools import cache
 from typing import Any
 
 from bench.limits.user import User, numbers
 
 
+@cache
+def _run_ids(user: User) -> list[str]:
+    runs = [{"id": next(numbers), "function": "listed", "status": "failed"} for _ in range(10_000)]
+    return user.call("/api/runs", runs)["run_ids"]
+
+
 def bulk_ids(user: User, size: int) -> None:
-    user.call(
-        "/api/bulk", {"action": "cancel", "run_ids": [f"{number:026}" for number in range(size)], "dry_run": True}
-    )
+    ids = [*_run_ids(user), *(f"{number:026}" for number in range(size - 10_000))][:size]
+    assert user.call("/api/bulk", {"action": "replay", "run_ids": ids, "dry_run": True})["total"] == size
 
 
 def page_size(user: User, size: int) -> None:
-    user.call("/api/runs", params={"limit": size})
+    _run_ids(user)
+    assert len(user.call("/api/runs", params={"limit": size})["items"]) == size
 
 
 def search_length(user: User, size: int) -> None:

@@ -47,6 +47,7 @@ def functions(user: User, size: int) -> None:
     )
     assert user.server.routed(user.server.send(names[-1]))["outcomes"]
     user.page("functions/")
+    user.register()  # archives them
 
 
 def _batch(user: User, events: int, data: str = "{}") -> None:

@@ -51,7 +51,7 @@ def _single(value: Any, field: FieldDescriptor) -> Any:
     if field.message_type:
         return canonical(value, field.message_type)
     if not isinstance(value, str):
-        return value
+        return float(value) if isinstance(value, Decimal) else value  # of which protobuf would take the whole part
     return _numbers(field.enum_type).get(_squashed(value), 0) if field.enum_type else payloads.storable(value)
 
 
