@@ -77,9 +77,14 @@ def ts4(server):
 
 
 @pytest.fixture
-def data_dir():
+def scratch():
     with scratch_directory() as directory:
-        yield directory / "data"
+        yield directory
+
+
+@pytest.fixture
+def data_dir(scratch):
+    return scratch / "data"
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from console import postgres
-from console.postgres_log import PostgresLog
+from console.postgres.relay import LogRelay
 
 _SECONDS_BETWEEN_TRIES, _TRIES_BETWEEN_REPORTS = 0.5, 60
 _SECONDS_BETWEEN_REVIVALS = 5
@@ -41,7 +41,7 @@ def embedded_database(data_dir: Path, may_share: bool, relay_log: bool) -> Itera
                 log.error("%s", error)
                 due_at = time.monotonic() + _SECONDS_BETWEEN_REVIVALS
 
-    relay = PostgresLog(data_dir / "postgres.log").relay if relay_log else lambda: None
+    relay = LogRelay(data_dir / "postgres.log").relay if relay_log else lambda: None
     with ExitStack() as stack:
         while True:
             try:

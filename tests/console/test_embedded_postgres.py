@@ -34,12 +34,6 @@ with EmbeddedPostgres(pathlib.Path(sys.argv[1])) as postgres:
 """
 
 
-@pytest.fixture
-def scratch():
-    with scratch_directory() as directory:
-        yield directory
-
-
 @pytest.fixture(scope="module", autouse=True)
 def bin_dir():
     """Put a server on PATH, so that a machine without one downloads it once, and not into the real home."""

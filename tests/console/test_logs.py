@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from console import logs
-from console.postgres_log import PostgresLog
+from console.postgres.relay import LogRelay
 
 
 def logged(monkeypatch, log_format, message, **extra):
@@ -54,7 +54,7 @@ def test_a_line_break_in_a_message_cannot_forge_a_line_of_text(monkeypatch):
 def test_postgresqls_new_entries_are_passed_on_once_even_after_a_trim(tmp_path, caplog):
     file, prefix = tmp_path / "postgres.log", "2027-01-02 03:04:05.678 UTC [12]"
     file.write_text(f"{prefix} LOG:  from an earlier start\n")
-    follower = PostgresLog(file)
+    follower = LogRelay(file)
     with file.open("a") as more:
         more.write(f"{prefix} ERROR:  first\n\tgoes on\n{prefix} LOG:  second\n")
     follower.relay()

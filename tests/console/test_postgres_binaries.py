@@ -6,7 +6,6 @@ import pytest
 
 from console.postgres import EmbeddedPostgres, PostgresError, binaries, download
 from console.postgres.account import Account
-from tests.support.directories import scratch_directory
 
 DOWNLOADER = """
 import pathlib, sys
@@ -16,12 +15,6 @@ binaries.home = lambda: pathlib.Path(sys.argv[1])
 binaries.machine_bin_dirs = list
 print(binaries.find_binaries(account.Account.choose(), None))
 """
-
-
-@pytest.fixture
-def scratch():
-    with scratch_directory() as directory:
-        yield directory
 
 
 @pytest.fixture

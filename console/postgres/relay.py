@@ -11,7 +11,7 @@ _LEVELS = {"WARNING": logging.WARNING, "ERROR": logging.ERROR, "FATAL": logging.
 log = logging.getLogger("postgres")
 
 
-class PostgresLog:
+class LogRelay:
     def __init__(self, path: Path) -> None:
         self._path, self._offset = path, 0
         with suppress(OSError):
