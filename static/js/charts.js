@@ -1,5 +1,5 @@
 // Draws each chart's figure with Plotly, in the page's colours, and follows clicks and drags to the runs.
-import { report } from "./failures.js";
+import { mended, report } from "./failures.js";
 
 const results = document.getElementById("results");
 const drawn = new Map(); // for each plot, the figure and theme that it shows
@@ -28,7 +28,7 @@ function loadPlotly() {
   return (loading ??= new Promise((onload) => {
     const src = document.querySelector("[data-plotly]").dataset.plotly;
     const onerror = () => {
-      report("The charts could not be loaded.");
+      report("The charts could not be loaded.", "charts");
       loading = null;
       setTimeout(drawAll, 5000);
     };
@@ -60,6 +60,7 @@ async function drawAll() {
   }
   if (!results.querySelector(".figures script")) return;
   await loadPlotly();
+  mended("charts");
   const theme = colourOf("--surface");
   for (const plot of results.querySelectorAll(".plot")) {
     const json = plot.parentElement.querySelector("script")?.textContent;

@@ -1,10 +1,17 @@
 // htmx ignores a request that fails. Say so once, here, and leave the old data on the page with its age.
 const banner = document.getElementById("request-failed");
 let answeredAt = new Date();
+let failed;
 
-export function report(cause) {
+/** The banner stays until the same `part` has been mended. */
+export function report(cause, part = "request") {
+  failed = part;
   banner.querySelector("p").textContent = `${cause} This page is as of ${answeredAt.toLocaleTimeString()}.`;
   banner.hidden = false;
+}
+
+export function mended(part) {
+  if (failed === part) banner.hidden = true;
 }
 
 const isJson = (xhr) => xhr.getResponseHeader("content-type") === "application/json";
@@ -16,5 +23,7 @@ document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   // A refused filter comes back as results that explain it.
   if (detail.xhr.status === 400 && !isJson(detail.xhr)) Object.assign(detail, { shouldSwap: true, isError: false });
-  if (!detail.isError) [banner.hidden, answeredAt] = [true, new Date()];
+  if (detail.isError) return;
+  answeredAt = new Date();
+  mended("request");
 });

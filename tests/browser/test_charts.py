@@ -165,6 +165,7 @@ def test_charts_that_cannot_be_loaded_say_so_and_are_drawn_when_they_can(page, s
     page.goto(server.url)
     expect(page.get_by_role("alert")).to_contain_text("The charts could not be loaded.")
     expect(page.locator("#chart-status .slice").first).to_be_visible()
+    expect(page.get_by_role("alert")).to_be_hidden()
 
 
 def test_a_link_keeps_the_focus_when_its_page_is_refreshed(page, server, shop):
