@@ -162,7 +162,7 @@ def _among_neighbours(run: Run) -> Diagnosis | None:
 def _in_another_app(run: Run) -> Diagnosis | None:
     """As when an app has been renamed, and its old self is still synced."""
     namesakes = Function.objects.filter(key=run.function.key).exclude(app=run.function.app_id)
-    twins = Run.objects.filter(event=run.event_id, function__in=namesakes, replay_of=None)
+    twins = Run.objects.filter(event=run.event_id, function__in=namesakes, source=Source.ENGINE, replay_of=None)
     if (twin := twins.values_list("id", "function__app", "function__app__name").first()) is None:
         return None
     twin_id, app_id, app_name = twin

@@ -39,7 +39,10 @@ def test_a_run_of_the_server_opens_on_a_new_laptop(server, data_dir, tmp_path):
 
 def test_an_import_makes_no_environment_that_nothing_shows(server):
     refused = stepwell("import", "-", "--environment", "my laptop", "--data-dir", server.data_dir, input="{}")
-    assert (refused.returncode, refused.stderr) == (1, 'Error: There is no environment named "my laptop".\n')
+    assert (refused.returncode, refused.stderr) == (
+        1,
+        'Error: There is no environment named "my laptop". Choose from dev.\n',
+    )
 
 
 def test_an_interrupted_import_says_that_it_is_partial(server, tmp_path):
