@@ -44,6 +44,12 @@ async def persist(work: Callable[[], Awaitable[object]], task: str) -> None:
 
 
 def plan_for_queues() -> None:
-    """Queue tables swing between empty and huge faster than their statistics follow, so always use the indexes."""
+    """Queue tables swing between empty and huge faster than their statistics follow, so always walk the indexes.
+
+    A bitmap scan loses their order: planned while a queue was empty, each claim would lock and sort its whole backlog.
+    """
     with connection.cursor() as cursor:
-        cursor.execute("SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off")
+        cursor.execute(
+            "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;"
+            "SET jit = off"
+        )

@@ -2,12 +2,16 @@ import json
 from datetime import timedelta
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 
+from db.queries import run_sql
 from engine.dispatch.retries import RetryPolicy
 from engine.dispatch.rounds import Rounds
 from engine.limits import MAX_LOST_ATTEMPTS, MAX_STEPS
+from engine.loops import plan_for_queues
 from engine.models import Job, Wait
+from events.actions import send_events
+from events.parsing import parse_events
 from runs.actions.many import cancel_runs
 from runs.models import Run
 from tests.support.engine import ERROR, Engine, errored, function, planned, ran, sent, sleep, wait
@@ -223,3 +227,22 @@ def test_a_run_in_progress_follows_its_app_to_a_new_url(engine):
     engine.register(moved)
     (call,) = engine.answer(call, [ran("a")])
     assert str(call.url) == "http://127.0.0.1:2/new?stepId=step"
+
+
+def test_a_claim_reads_only_the_head_of_a_queue_that_was_empty_when_it_was_planned(engine):
+    def queue_runs():
+        send_events(parse_events(json.dumps([{"name": "go"}] * 1000).encode(), engine.environment.id, "event_api"))
+        engine.route()
+
+    engine.register(function())
+    queue_runs()
+    Job.objects.all().delete()
+    run_sql("VACUUM (TRUNCATE false) engine_job")
+    queue_runs()
+    plan_for_queues()
+    with transaction.atomic():
+        count = "SELECT idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'engine_job'"
+        ((before,),) = run_sql(count)
+        assert len(engine.rounds.play([], 5, True).calls) == 5
+        assert run_sql(count)[0][0] - before < 100
+    connection.pool.drain()  # or another test would get this connection's settings
