@@ -83,6 +83,7 @@ def engine(_role: Role, pulse: Pulse) -> None:
         pulse.is_ready = is_ready
 
     gc.freeze()
+    sys.setswitchinterval(0.0005)  # or a round would wait 5 ms for the interpreter after each of its statements
     uvloop.run(serve(float(os.environ["STEPWELL_STOP_TIMEOUT"]), beat))
 
 
@@ -162,9 +163,9 @@ def _name_process(role: str) -> None:
 
 def _allow_many_sockets() -> None:
     """Each call in flight holds one, and the usual soft limit is 256 or 1,024."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_240 if hard < 0 else min(hard, 10_240)), hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (10_240 if hard < 0 else hard, hard))
 
 
 def _beat_in_a_thread(pulse: Pulse) -> None:

@@ -30,6 +30,7 @@ BASE_URL = _option("BASE_URL", "http://127.0.0.1:8288")
 INNGEST_DEV = "1" if BASE_URL == "http://127.0.0.1:8288" else BASE_URL
 SDK_URLS = _option("SDK_URL").split()
 RETRY_INTERVAL = timedelta(seconds=float(seconds)) if (seconds := _option("RETRY_INTERVAL")) else None
+MAX_CALLS = int(_option("MAX_CALLS") or 1_000)
 # Where gateway steps may connect besides public addresses. Not even `dev` allows link-local ones unasked.
 PRIVATE_NETWORKS = ["127.0.0.0/8", "::1", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"]
 _allowed = _option("GATEWAY_ALLOW").split() + (PRIVATE_NETWORKS if DEV_MODE else [])

@@ -15,7 +15,11 @@ class AnyOf(Func):
     output_field = BooleanField()
 
 
-def text_array(items: Iterable[str]) -> Cast:
-    """As one literal: the ORM and the driver would each convert a list item by item."""
+def array_literal(items: Iterable[str]) -> str:
+    """The ORM and the driver would each convert a list item by item."""
     quoted = (item.replace("\\", "\\\\").replace('"', '\\"') for item in items)
-    return Cast(Value("{" + ",".join(f'"{item}"' for item in quoted) + "}"), ArrayField(TextField()))
+    return "{" + ",".join(f'"{item}"' for item in quoted) + "}"
+
+
+def text_array(items: Iterable[str]) -> Cast:
+    return Cast(Value(array_literal(items)), ArrayField(TextField()))

@@ -26,6 +26,7 @@ class ServerOptions:
     event_key: str | None
     signing_key: str | None
     retry_interval: float | None
+    max_calls: int
     stop_timeout: float
     broker_url: str | None
     log_format: str
@@ -114,6 +115,7 @@ def _server_options(host_help: str, stop_timeout: float, log_format: str) -> Dec
         option("--event-key", help="Require an event key, and accept this one."),
         option("--signing-key", help="Sign calls with this key, and require it of apps."),
         _seconds("--retry-interval", "Retry after this long instead of backing off."),
+        option("--max-calls", type=click.IntRange(1, 20_000), default=1_000, help="To one function at once."),
         _seconds("--stop-timeout", "How long a stop waits for the calls in flight.", stop_timeout),
         broker_option,
         option("--log-format", type=click.Choice(["text", "json"]), default=log_format),

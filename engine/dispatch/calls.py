@@ -12,6 +12,7 @@ from ulid import ULID
 from yarl import URL
 
 from engine.catalog import EngineFunction
+from engine.dispatch.bodies import body_of
 from engine.dispatch.gateways import fetch
 from engine.dispatch.leases import Lease, LeasedBody
 from engine.dispatch.settlement import Answer
@@ -20,10 +21,8 @@ from engine.http import ReplyTooLarge, describe, read_body
 from engine.jobs import DISCOVERY, Job
 from engine.limits import MAX_CALL_BYTES
 from engine.protocol.errors import Error
-from engine.protocol.ids import as_uuid
 from engine.protocol.replies import Failure, Reply, read_reply
 from engine.protocol.signing import signature_headers
-from events import payloads
 
 _STEP_HASH = re.compile("[0-9a-f]{40}")
 # The reply to a call that was never sent. It counts for nothing: if the lease holds after all, the call is made anew.
@@ -74,48 +73,10 @@ def prepare_call(run: RunState, job: Job, signing_key: str | None, clock: Clock,
     call.signing_key = signing_key
     call.may_checkpoint = is_alone and job.step_key == DISCOVERY and function.dialect.checkpoints
     call.state = run if is_alone and not call.may_checkpoint else None
-    call.body = _body(run, job, is_alone, use_api=False)
+    call.body = body_of(run, job, is_alone, use_api=False)
     if len(call.body) > MAX_CALL_BYTES and function.dialect.fetches_state:
-        call.body, call.state = _body(run, job, is_alone, use_api=True), None
+        call.body, call.state = body_of(run, job, is_alone, use_api=True), None
     return call
-
-
-def events_of(run: RunState) -> str:
-    return f"[{','.join(event.text for event in run.events)}]"
-
-
-def steps_of(run: RunState) -> str:
-    return f"{{{','.join(run.saved.values())}}}"
-
-
-def for_sdk(text: str, function: EngineFunction) -> bytes:
-    return (text if function.dialect.reads_lone_surrogates else payloads.without_lone_surrogates(text)).encode()
-
-
-def _body(run: RunState, job: Job, is_alone: bool, use_api: bool) -> bytes:
-    context = {
-        "run_id": run.id,
-        "attempt": job.attempt,
-        "max_attempts": run.function.max_attempts,
-        "disable_immediate_execution": not is_alone,
-        "use_api": use_api,
-        "stack": {"stack": list(run.saved), "current": len(run.saved)},
-        "step_id": job.step_key or run.function.dialect.discovery_id,
-        "env": "",
-        "fn_id": as_uuid(run.function_id),
-        "qi_id": str(job.generation),  # a checkpoint gives it back, and so names the lease that it belongs to
-    }
-    more = ""
-    if run.deferrals:
-        more = ',"defers":' + payloads.encode({key: {"abortable": stands} for key, stands in run.deferrals.items()})
-    # TypeScript 3 loses buffered checkpoints under version 1. Left to choose, it checkpoints under version 2.
-    version = -1 if job.version == 1 and run.function.dialect.checkpoints else job.version
-    events, steps, flag = ("[]", "{}", "true") if use_api else (events_of(run), steps_of(run), "false")
-    text = (
-        f'{{"event":{run.events[0].text},"events":{events},"steps":{steps},'
-        f'"version":{version},"use_api":{flag},"ctx":{payloads.encode(context)}{more}}}'
-    )
-    return for_sdk(text, run.function)
 
 
 async def make_call(clients: Clients, call: Call) -> Answer:
@@ -145,6 +106,9 @@ async def _post(http: aiohttp.ClientSession, url: URL, call: Call) -> Reply:
         headers = signature_headers(call.body, call.signing_key, signed_at, as_sent)
     except (ValueError, OverflowError) as error:
         return Failure(Error.of("CannotSign", f"This run's data has no canonical form to sign: {error}."), False)
+    # The SDKs hand these to the function, for its logs.
+    headers["x-inngest-job-id"] = job_id = f"{call.run_id}-{call.generation}"
+    headers["x-request-id"] = f"{job_id}-{call.steps_sent}"
     if call.function.dialect.reads_spans:
         headers["traceparent"] = _traceparent(call)
     body = LeasedBody(call.body, "application/json", call.lease)

@@ -10,10 +10,11 @@ from itertools import accumulate
 import msgspec
 
 from db.thread import DatabaseThread
+from engine.dispatch.advancing import Answered
 from engine.dispatch.calls import Call, Clients, make_call
 from engine.dispatch.queues import Head
 from engine.dispatch.retries import RetryPolicy
-from engine.dispatch.rounds import Answered, Rounds
+from engine.dispatch.rounds import Rounds
 from engine.loops import Alarm, persist, plan_for_queues
 from engine.protocol.errors import Error
 from engine.protocol.replies import Failure, size_of

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -12,35 +12,29 @@ from django.db import transaction
 from msgspec.structs import replace
 
 from access.keys import keyring
+from db.arrays import array_literal
 from db.errors import TRANSIENT_ERRORS
 from db.statements import as_json
 from engine.catalog import Catalog, CatalogCache
-from engine.dispatch import decisions
-from engine.dispatch.calls import WITHHELD, Call, Clock, prepare_call
+from engine.dispatch.advancing import Answered, advance_runs
+from engine.dispatch.calls import Call, Clock, prepare_call
 from engine.dispatch.holding import Holding
 from engine.dispatch.leases import LEASE, Lease
 from engine.dispatch.queues import Head, Queues
 from engine.dispatch.retries import RetryPolicy
-from engine.dispatch.settlement import Answer, Settlement
+from engine.dispatch.settlement import Answer
 from engine.dispatch.shares import Shares
 from engine.dispatch.state import RunState
-from engine.dispatch.storage import load_children, load_runs, save_runs
+from engine.dispatch.storage import load_runs, save_runs
 from engine.flow.admission import Admission, DueJob
-from engine.jobs import Job
-from engine.lifecycle import Ending
-from engine.names import take_names
 from engine.protocol.errors import Error
 from engine.protocol.replies import Failure
 from engine.sql import sql
-from events.store import load_events
 
 _TIMERS_PER_ROUND = 1_000
 _SECONDS_WHEN_LOCKED = 0.005  # a job that is due but locked is looked at again shortly, not in a spin
 # While the database was away no engine could renew a lease. Those that are alive get this long to come back too.
 _SECONDS_OF_GRACE = 8
-
-Answered = tuple[Call, Answer]
-InHand = list[tuple[RunState, Job]]
 
 log = logging.getLogger(__name__)
 
@@ -125,12 +119,8 @@ class Rounds:
                 clock, catalog = Clock(now, time.monotonic()), self._catalogs.at(revision)
             now = clock.database_time
 
-            runs = {call.run_id: call.state for call, _ in answered if call.state}
-            for run in runs.values():
-                run.function = catalog.functions[run.function_id]
-            wanted = {call.run_id for call, _ in answered} | {row[0] for row in claimed + lost}
-            runs |= load_runs(wanted - runs.keys(), catalog)
-            to_call = self._decide(runs, answered, claimed, lost, catalog, now)
+            runs = _gather_runs(answered, {run_id for run_id, _ in claimed + lost}, catalog)
+            to_call = advance_runs(runs, answered, claimed, lost, catalog, now, self._policy, self.is_stopping)
             saved = save_runs(runs.values())
             self._queues.note(Head(job.function_id, job.state, job.rank) for job in saved.jobs)
             keys, calls = keyring(), []
@@ -153,7 +143,8 @@ class Rounds:
 
     def _lock(self, answered: Sequence[Answered]) -> tuple[Clock, Catalog, list[Answered]]:
         """Leaves out the answers that are void: their run has ended, or another engine has taken their lease over."""
-        now, revision, held, ended = sql.run("lock_leases", ids=list({call.run_id for call, _ in answered}))[0]
+        run_ids = array_literal(call.run_id for call, _ in answered)
+        now, revision, held, ended = sql.run("lock_leases", ids=run_ids)[0]
         clock, held, ended = Clock(now, time.monotonic()), set(held), set(ended)
         for call, _ in answered:
             if call.generation in ended:
@@ -176,39 +167,13 @@ class Rounds:
         seconds = (first - clock.database_time).total_seconds()
         return clock.read_at + (seconds if has_moved or seconds > 0 else _SECONDS_WHEN_LOCKED)
 
-    def _decide(
-        self,
-        runs: dict[str, RunState],
-        answered: Sequence[Answered],
-        claimed: Sequence[tuple[str, str]],
-        lost: Sequence[tuple[str, str]],
-        catalog: Catalog,
-        now: datetime,
-    ) -> InHand:
-        """Returns the jobs whose calls are to be made."""
 
-        def in_hand(keys: Sequence[tuple[str, str]]) -> InHand:
-            return [(runs[run_id], runs[run_id].jobs[step_key]) for run_id, step_key in keys]
-
-        settled = in_hand([(call.run_id, call.step_key) for call, _ in answered])
-        expired, due = in_hand(lost), in_hand(claimed)
-        for (run, job), (_, answer) in zip(settled, answered, strict=True):
-            if not run.is_over and answer.reply is not WITHHELD:
-                Settlement(run, job, answer, now, self._policy, catalog).apply()
-        for run, job in expired:
-            _decide_alone(decisions.lose_call, run, job, now)
-        for claim in take_names([claim for run in runs.values() if not run.is_over for claim in run.changes.signals]):
-            decisions.refuse_signal(runs[claim.run_id], claim.step_key, now)
-        _end_pauses([(run, job) for run, job in due if job.action == "pause" and not run.is_over], now)
-
-        for run, job in filter(_is_to_be_called, settled + due):
-            _decide_alone(decisions.put_back if self.is_stopping else decisions.clear_to_call, run, job, now)
-        for run, job in filter(_is_to_be_called, settled + due):
-            _decide_alone(decisions.begin_call, run, job, now)
-        for run, job in settled + expired + due:
-            if job.holds_slots and run.is_over:
-                run.drop_job(job)
-        return list(filter(_is_to_be_called, settled + due))
+def _gather_runs(answered: Sequence[Answered], others: set[str], catalog: Catalog) -> dict[str, RunState]:
+    """Loads only the states that their calls have not kept."""
+    runs = {call.run_id: call.state for call, _ in answered if call.state}
+    for run in runs.values():
+        run.function = catalog.functions[run.function_id]
+    return runs | load_runs(({call.run_id for call, _ in answered} | others) - runs.keys(), catalog)
 
 
 def _lock_due(timers: list[Head], catalog: Catalog, now: datetime) -> list[DueJob]:
@@ -217,26 +182,3 @@ def _lock_due(timers: list[Head], catalog: Catalog, now: datetime) -> list[DueJo
     queues = as_json((*head, _TIMERS_PER_ROUND // len(timers)) for head in timers)
     paused = [head.function_id for head in timers if catalog.functions[head.function_id].is_paused]
     return [DueJob(*row) for row in sql.run("lock_due_jobs", queues=queues, paused=paused, now=now)]
-
-
-def _decide_alone(decide: Callable[..., None], run: RunState, *arguments: object) -> None:
-    """A fault here would recur at every claim, so it fails its own run and not the round."""
-    try:
-        if not run.is_over:
-            decide(run, *arguments)
-    except Exception as error:
-        log.exception("Could not move run %s on", run.id)
-        run.changes.ending = Ending.failed(run.id, Error.of("EngineError", f"Stepwell could not go on: {error!r}"))
-
-
-def _is_to_be_called(in_hand: tuple[RunState, Job]) -> bool:
-    run, job = in_hand
-    return job.state == "leased" and run.jobs.get(job.step_key) is job and not run.is_over
-
-
-def _end_pauses(pauses: InHand, now: datetime) -> None:
-    child_ids = [run.steps[job.step_key].child_run_id for run, job in pauses]
-    children = load_children([child_id for child_id in child_ids if child_id])
-    events = load_events(job.event_id for _, job in pauses if job.event_id)
-    for (run, job), child_id in zip(pauses, child_ids, strict=True):
-        _decide_alone(decisions.end_pause, run, job, events.get(job.event_id or ""), children.get(child_id or ""), now)

@@ -7,10 +7,11 @@ a function gets a third of the room and an app half; the more that hang, the les
 from collections import Counter
 from collections.abc import Iterable
 
+from django.conf import settings
+
 from engine.catalog import EngineFunction
 from engine.dispatch.calls import Call
 
-ROOM = 3_000
 _BYTES_PER_CALL = 2**17  # a larger call counts as several
 _FIRST_CLAIM = 25  # until its calls are in flight, how large they are is unknown
 
@@ -20,7 +21,7 @@ class Shares:
         self._calls: Counter[int] = Counter()
         self._by_function: Counter[int] = Counter()
         self._by_app: Counter[int] = Counter()
-        self._total = 0
+        self._total, self._room = 0, 3 * settings.MAX_CALLS
 
     def add(self, calls: Iterable[Call], sign: int = 1) -> None:
         for call in calls:
@@ -36,7 +37,7 @@ class Shares:
             calls, own = self._calls[function.id], self._by_function[function.id]
             weight = -(-own // calls) if calls else 1
             # Each call takes its weight from the room, from the app's part and from the function's.
-            left = (ROOM - self._total - self._by_app[function.app_id] - own) // (3 * weight)
+            left = (self._room - self._total - self._by_app[function.app_id] - own) // (3 * weight)
             quota = max(min(count, left, calls + _FIRST_CLAIM), 0 if calls else 1)
             self._count(function, quota, quota * weight)
             granted.append((function, quota, weight))

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from db.arrays import array_literal
 from db.statements import as_json
 from engine import metadata
 from engine.catalog import Catalog
@@ -23,7 +24,7 @@ class Saved(NamedTuple):
 def load_runs(ids: Collection[str], catalog: Catalog) -> dict[str, RunState]:
     if not ids:
         return {}
-    runs, with_steps, rows = {}, [], sql.run("load_runs", ids=list(ids))
+    runs, with_steps, rows = {}, [], sql.run("load_runs", ids=array_literal(ids))
     batched = load_events({event_id for more_event_ids, *_ in rows for event_id in more_event_ids or ()})
     for more_event_ids, run_id, function_id, status, started_at, is_replay, deferrals, *event in rows:
         function = catalog.functions[function_id]
@@ -50,7 +51,7 @@ def load_runs(ids: Collection[str], catalog: Catalog) -> dict[str, RunState]:
 
 
 def load_jobs(run_ids: Iterable[str]) -> list[Job]:
-    return [Job(*row) for row in sql.run("load_jobs", ids=list(run_ids))]
+    return [Job(*row) for row in sql.run("load_jobs", ids=array_literal(run_ids))]
 
 
 def load_steps(run_ids: list[str], keys: list[str] | None = None) -> list[Attempt]:
@@ -73,7 +74,7 @@ def save_runs(runs: Collection[RunState]) -> Saved:
             run.status = status
             statuses.append({"id": run.id, "status": status, "started_at": run.started_at})
     if statuses:
-        sql.run("set_statuses", runs=as_json(statuses), ids=[run["id"] for run in statuses])
+        sql.run("set_statuses", runs=as_json(statuses), ids=array_literal(str(run["id"]) for run in statuses))
     return save_traces(runs)
 
 

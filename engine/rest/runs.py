@@ -15,7 +15,7 @@ from msgspec import Raw
 from access.rules import ScopedRequest, requires_signing_key
 from engine import metadata
 from engine.catalog import CatalogCache
-from engine.dispatch.calls import events_of, for_sdk, steps_of
+from engine.dispatch.bodies import events_of, for_sdk, steps_of
 from engine.dispatch.state import RunState
 from engine.dispatch.storage import load_jobs, load_runs
 from engine.rest.shapes import read_json, respond, run_shape

@@ -11,7 +11,7 @@ from functools import partial
 
 import msgspec
 
-from db.fields import new_id
+from db.fields import new_ids
 from db.statements import as_json
 from engine.catalog import Catalog
 from engine.invocations import Caller, correlation_id
@@ -55,6 +55,7 @@ class Starts:
         self._holds = Lookup(partial(load_holds, environment_id))
         self._holders = Lookup(holders_of)
         self._events = Lookup(load_events)
+        self._run_ids = new_ids()
         self._outcomes: dict[tuple[str, int], Outcome] = {}
         self._arrived: dict[str, list[StoredEvent]] = defaultdict(list)
         self.runs: dict[str, tuple[NewRun, StoredEvent]] = {}
@@ -178,7 +179,7 @@ class Starts:
     def _start(self, offer: Offer, now: datetime, batch: list[str] | None = None) -> str | None:
         """The new run's id, unless a singleton is in its way."""
         event, function = offer.event, offer.function
-        row = RunRow(new_id(), self._environment_id, function.id, event.id, now)
+        row = RunRow(next(self._run_ids), self._environment_id, function.id, event.id, now)
         if batch:
             row.more_event_ids = batch[1:] or None
         elif event.ts > now.timestamp() * 1000:

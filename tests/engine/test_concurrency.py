@@ -5,7 +5,6 @@ from datetime import timedelta
 import pytest
 
 from access.models import Environment
-from engine.dispatch.shares import ROOM
 from engine.models import Gate, Job, Lane
 from events.actions import send_events
 from events.parsing import parse_events
@@ -153,16 +152,19 @@ def test_a_function_with_a_low_limit_is_not_starved_on_a_shared_key(engine):
     assert "shop-one" in [call.function.slug for call in calls]
 
 
-def test_a_function_that_hangs_leaves_room_for_the_others(engine):
+@pytest.mark.parametrize("most", [1_000, 90])
+def test_a_function_that_hangs_leaves_room_for_the_others(environment, settings, most):
+    settings.MAX_CALLS = most
+    engine = Engine(environment)
     engine.register(function("hangs"), function("sibling", on="sibling"))
     engine.register(function("other", on="other", app="bank"), app="bank")
-    flood(engine, ROOM + 1)
+    flood(engine, 3 * most + 1)
     engine.route()
     hanging = sum(len(engine.rounds.play([], 200, True).calls) for _ in range(40))
-    assert ROOM // 3 - 1 <= hanging <= ROOM // 3
-    flood(engine, 20, "sibling"), flood(engine, 20, "other")
+    assert most - 1 <= hanging <= most
+    flood(engine, 15, "sibling"), flood(engine, 15, "other")
     engine.route()
-    assert len(engine.rounds.play([], 200, True).calls) == 40
+    assert len(engine.rounds.play([], 200, True).calls) == 30
 
 
 @pytest.mark.parametrize("limit", [0, 5_000])
