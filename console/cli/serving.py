@@ -87,6 +87,7 @@ class Server:
             "data_dir": str(self._data_dir),
             "sdk_url": " ".join(sdk_urls),
             "retry_interval": "" if chosen.retry_interval is None else str(chosen.retry_interval),
+            "max_calls": str(chosen.max_calls),
             "stop_timeout": str(chosen.stop_timeout),
             "broker_url": chosen.broker_url or "",
             "trusted_proxy": " ".join(chosen.trusted_proxy),
