@@ -236,6 +236,7 @@ def test_a_claim_reads_only_the_head_of_a_queue_that_was_empty_when_it_was_plann
 
     engine.register(function())
     queue_runs()
+    run_sql("ANALYZE engine_job")
     Job.objects.all().delete()
     run_sql("VACUUM (TRUNCATE false) engine_job")
     queue_runs()
