@@ -3,6 +3,7 @@
 The routes come from the URL map. One that takes a new kind of id fails here until `Tenant` makes such a thing.
 """
 
+import json
 import re
 from urllib.parse import urlencode
 
@@ -26,7 +27,7 @@ from sources.temporal.namespaces.actions import Settings, add_namespace
 from tests.support import spans
 from tests.support.access import logged_in, routes, with_token
 from tests.support.engine import ERROR, Engine, function, invoke, signal, wait
-from tests.support.transfer import imported
+from tests.support.transfer import exported, imported
 
 pytestmark = pytest.mark.filterwarnings("ignore:StreamingHttpResponse must consume")
 
@@ -272,3 +273,21 @@ def test_a_limit_shared_on_purpose_does_not_show_who_holds_it_elsewhere(settings
     page = logged_in(settings, environment, Role.VIEWER).get(f"/env/dev/runs/{run.id}/")
     assert "openai" in answer.text
     assert not re.search(f"zebra|{holder.run_id}", answer.text + page.text)
+
+
+def test_a_deleted_run_that_is_imported_elsewhere_does_not_meet_its_child(engine, client):
+    engine.register(function(), function("child", "never"))
+    engine.send("go")
+    (parent,) = engine.claim()
+    (child,) = engine.answer(parent, [invoke("i", "shop-child")])
+    (line,) = (one for one in exported(engine.environment).splitlines() if json.loads(one)["id"] == parent.run_id)
+    with connection.cursor() as cursor:  # as retention does to a parent that ended long before
+        cursor.execute("DELETE FROM runs_attempt WHERE run_id = %s", [parent.run_id])
+        cursor.execute("DELETE FROM runs_run WHERE id = %s", [parent.run_id])
+    other = Environment.objects.create(name="other")
+    imported(other, line, line)
+
+    copy = other.runs.get()
+    assert not Run.objects.filter(parent=copy).exists()
+    assert copy.external_id == parent.run_id
+    assert copy.id not in client.get(f"/env/dev/runs/{child.run_id}/").text
