@@ -2,6 +2,8 @@
 
 import hmac
 import json
+import re
+from contextlib import suppress
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -15,17 +17,33 @@ _MAX_SKEW_SECONDS = 300
 # a digit, what may come before a number, and the first byte of a character beyond U+FFFF.
 _KINDS = bytes.maketrans(b"123456789,[ \t\r\n-\xf1\xf2\xf3\xf4D", b"0" * 9 + b":" * 7 + b"\xf0" * 4 + b"d")
 _LONG_NUMBER = b":" + b"0" * 16
-_DECODER = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(convert2Es6Format(text).encode()))
+_STRING_END = rb'(?:[^"\\]++|\\.)*+"'
+# From a character beyond U+FFFF, written out or as an escape, to the end of its string; and a colon if that is a key.
+_WIDE_STRING = re.compile(rb"(?:[\xf0-\xf4]|\\u[dD])" + _STRING_END + rb"\s*+(:?)")
+# Up to the end of the next integer of 16 digits or more that is outside a string, or else to the end of the text.
+_UP_TO_LONG_INTEGER = re.compile(rb'(?:"' + _STRING_END + rb'|[^"\d]++|(?!\d{16,}+(?![.eE]))[-+.\deE]++)*+\d*+')
 _ENCODER = msgspec.json.Encoder(order="sorted")
+
+
+def _as_javascript_writes(text: str) -> float | msgspec.Raw:
+    value = float(text)
+    is_written_alike = 1e-4 < abs(value) < 1e15 and not value.is_integer()
+    return value if is_written_alike else msgspec.Raw(convert2Es6Format(text).encode())
+
+
+_DECODER = msgspec.json.Decoder(float_hook=_as_javascript_writes)
 
 
 def canonical(body: bytes) -> bytes:
     """The RFC 8785 form of a JSON object."""
     # msgspec's sorted output differs from it only in integers that a double rounds, and in the order of keys with
-    # characters beyond U+FFFF, whether written out or as escapes.
+    # characters beyond U+FFFF.
     kinds = body.translate(_KINDS)
-    if _LONG_NUMBER not in kinds and b"\xf0" not in kinds and b"\\ud" not in kinds:
-        return _ENCODER.encode(_DECODER.decode(body))
+    if _LONG_NUMBER in kinds:
+        body = b".0".join(filter(None, _UP_TO_LONG_INTEGER.findall(body)))
+    if not ((b"\xf0" in kinds or b"\\ud" in kinds) and b":" in _WIDE_STRING.findall(body)):
+        with suppress(msgspec.DecodeError):  # half an emoji
+            return _ENCODER.encode(_DECODER.decode(body))
     text: str = JSONEncoder(sort_keys=False).encode(json.loads(body, object_hook=_in_utf16_order))
     # JavaScript writes a lone surrogate as its escape.
     return text.encode("utf-8", "backslashreplace")
