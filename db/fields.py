@@ -1,6 +1,7 @@
 """Column types that the execution tables share."""
 
 import os
+import time
 from collections.abc import Iterator
 from itertools import product
 from typing import Any, TypeVar
@@ -35,7 +36,7 @@ def new_id() -> str:
 
 
 def new_ids() -> Iterator[str]:
-    """For thousands at once, at a small part of the cost of `new_id`. Each 1,024 differ only in their last digits."""
+    """For many at once, at a small part of the cost of `new_id`. Each 1,024 differ only in their last digits."""
     while True:
-        start = str(ULID(ULID().bytes[:6] + os.urandom(10)))[:-2]
+        start = str(ULID((time.time_ns() // 10**6).to_bytes(6) + os.urandom(10)))[:-2]
         yield from (start + "".join(end) for end in product(_DIGITS, repeat=2))

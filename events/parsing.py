@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Raw
 from ulid import ULID
 
-from db.fields import new_id
+from db.fields import new_id, new_ids
 from events import payloads
 from events.limits import MAX_EVENT_BYTES, MAX_EVENTS, MAX_NAME_LENGTH
 from events.sessions import merge_sessions
@@ -162,6 +162,6 @@ def _ids(seed: str) -> Iterator[str]:
         milliseconds, entropy = seed.split(",")
         start = int(milliseconds).to_bytes(6) + base64.b64decode(entropy, validate=True)
     if len(start) != 16:
-        return iter(new_id, None)
+        return new_ids()
     counter = int.from_bytes(start[12:])
     return (str(ULID(start[:12] + ((counter + n) % 2**32).to_bytes(4))) for n in count(1))

@@ -1,4 +1,7 @@
-"""One pass of the router: a single transaction over the head of one environment's inbox and its due timers."""
+"""One pass of the router: a single transaction over the head of one environment's inbox and its due timers.
+
+The end of a run comes back through the inbox too, which is the only loop in an event's path.
+"""
 
 import logging
 from datetime import datetime
