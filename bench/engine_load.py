@@ -92,7 +92,7 @@ class Load:
         return 1000 * statistics.median(self.run(1) for _ in range(runs))
 
     def _wait(self, work: Coroutine[Any, Any, Any]) -> Any:
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result(self.timeout)
+        return asyncio.run_coroutine_threadsafe(asyncio.wait_for(work, self.timeout), self._loop).result()
 
     async def _start(self) -> None:
         listener = socket.create_server(("127.0.0.1", 0), backlog=4096)

@@ -1,26 +1,15 @@
-"""Compares queries on the Insights views with the same on the bare tables, and times the engine beside them."""
+"""Compares the times and plans of queries on the Insights views with the same on the bare tables."""
 
-import argparse
-import json
 import re
-import statistics
-import subprocess
-import sys
-import threading
-import time
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from itertools import cycle
-from pathlib import Path
+from functools import partial
 
 import httpx
 import psycopg
 
-from console.postgres import database_url
-from insights.queries.templates import TEMPLATES
-from tests.support.directories import scratch_directory
-from tests.support.server import SIGNING_KEY, STEPWELL, Server
+from bench.pages import history_sizes
+from bench.report import Options, Row, medians, run, seconds_of
+from bench.stage import Stage, seeded_stage
 
 DAY, HOURS = "> now() - interval '1 day'", "> now() - interval '6 hours'"
 OF_FUNCTION = "JOIN runs_function f ON f.id = function_id AND key = 'process-payment'"
@@ -86,110 +75,41 @@ LARGE_SCANS = re.compile(
     r"(?:using|Index Scan on) ((?:run|attempt|event)_\w+|\w+_(?:run|attempt|event)_pkey)"
     r"|(Seq Scan on (?:runs_run|runs_attempt|events_event))"
 )
-# The worst case: it holds a snapshot and a core for the whole time limit.
-ENDLESS = "SELECT count(*) FROM step_attempts a, function_runs b WHERE a.step_name < b.status"
-STREAMS = {"the templates": [template.sql for template in TEMPLATES], "endless queries": [ENDLESS]}
+READER = "SELECT id, insights_private.role_prefix() || 'reader_' || id FROM access_environment WHERE name = 'dev'"
 
 
-def ask(http: httpx.Client, sql: str) -> httpx.Response:
-    return http.post("/api/insights", json={"sql": sql})
+def ask(stage: Stage, sql: str) -> httpx.Response:
+    return stage.http.post("/api/insights", json={"sql": sql})
 
 
-def measure(database: psycopg.Connection, sql: str) -> tuple[float, list[str]]:
+def time_statement(database: psycopg.Connection, sql: str) -> float:
+    return 1000 * seconds_of(lambda: database.execute(sql, prepare=False).fetchall())
+
+
+def scans_of(database: psycopg.Connection, sql: str) -> str:
     plan = "\n".join(line for (line,) in database.execute(f"EXPLAIN {sql}"))
-    began = time.perf_counter()
-    database.execute(sql, prepare=False).fetchall()
-    return 1000 * (time.perf_counter() - began), sorted({"".join(scan) for scan in LARGE_SCANS.findall(plan)})
+    return ", ".join(sorted({f"`{''.join(scan)}`" for scan in LARGE_SCANS.findall(plan)}))
 
 
-def compare_plans(url: str, rounds: int) -> None:
+def measure(options: Options) -> Iterator[Row]:
     """Both sides run on one process and one open connection, so that only the views and row security differ."""
-    options = {"autocommit": True, "options": "-c max_parallel_workers_per_gather=0 -c work_mem=32MB"}
-    with psycopg.connect(url, **options) as reader, psycopg.connect(url, **options) as owner:
-        names = (
-            "SELECT id, insights_private.role_prefix() || 'reader_' || id FROM access_environment WHERE name = 'dev'"
-        )
-        environment_id, role = owner.execute(names).fetchone()
+    _, runs = history_sizes(options)
+    settings = {"autocommit": True, "options": "-c max_parallel_workers_per_gather=0 -c work_mem=32MB"}
+    with (
+        seeded_stage(runs, options.keep) as stage,
+        psycopg.connect(stage.database_url, **settings) as reader,
+        psycopg.connect(stage.database_url, **settings) as owner,
+    ):
+        ask(stage, "SELECT 1").raise_for_status()  # which makes the environment's role
+        environment_id, role = owner.execute(READER).fetchone()
         reader.execute(f"SET SESSION AUTHORIZATION {role}; SET search_path = insights")
-        print(f"{'Median milliseconds':30}{'Views':>8}{'Tables':>8}{'Ratio':>7}  Large tables are read by")
         for label, on_views, on_tables in PAIRS:
             sides = [(reader, on_views), (owner, on_tables.format(own=f"environment_id = {environment_id}"))]
-            views, tables = zip(*([measure(*side) for side in sides] for _ in range(rounds)), strict=True)
-            ours, bare = (statistics.median(ms for ms, _ in side) for side in (views, tables))
-            scans, bare_scans = (", ".join(side[0][1]) for side in (views, tables))
-            verdict = "the same" if scans == bare_scans else f"BUT BARE: {bare_scans}"
-            print(f"{label:30}{ours:8.1f}{bare:8.1f}{ours / bare:7.1f}  {scans}; {verdict}", flush=True)
+            ours, bare = medians(2 * options.rounds + 1, *(partial(time_statement, *side) for side in sides))
+            scans, bare_scans = (scans_of(*side) for side in sides)
+            plan = "the same plan" if scans == bare_scans else bare_scans
+            yield Row(f"{label}, on {runs:,} runs, by {scans}", ours, "ms", bare, f"ms on the tables, by {plan}")
 
 
-def time_templates(server: Server, rounds: int) -> None:
-    print("\nMedian milliseconds through the API")
-    for title, sql in [("SELECT 1", "SELECT 1"), *((template.title, template.sql) for template in TEMPLATES)]:
-        times = [ask(server.http, sql).raise_for_status().elapsed.total_seconds() for _ in range(rounds)]
-        print(f"{title:30}{1000 * statistics.median(times):8.0f}", flush=True)
-
-
-@contextmanager
-def stream(server: Server, queries: list[str], statuses: Counter[int]) -> Iterator[None]:
-    """One query after another, with no pause."""
-    stopping = threading.Event()
-
-    def keep_asking() -> None:
-        with httpx.Client(base_url=server.url, timeout=30, trust_env=False) as http:
-            for sql in cycle(queries):
-                statuses[ask(http, sql).status_code] += 1
-                if stopping.is_set():
-                    return
-
-    asker = threading.Thread(target=keep_asking)
-    asker.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        asker.join()
-
-
-def time_engine(server: Server, runs: int) -> tuple[float, float]:
-    def load(arguments: str) -> dict[str, float]:
-        command = [sys.executable, Path(__file__).with_name("engine_load.py"), "--server", server.url]
-        return json.loads(subprocess.run([*command, *arguments.split()], stdout=subprocess.PIPE, check=True).stdout)
-
-    return load(f"throughput --runs {runs}")["steps_per_s"], load("latency --runs 50 --steps 10")["p50_ms"]
-
-
-def compare_pace(server: Server, rounds: int, runs: int) -> None:
-    figures: dict[str, list[tuple[float, float]]] = {name: [] for name in ("nothing", *STREAMS)}
-    statuses: dict[str, Counter[int]] = {name: Counter() for name in figures}
-    for _ in range(rounds):
-        figures["nothing"].append(time_engine(server, runs))
-        for name, queries in STREAMS.items():
-            with stream(server, queries, statuses[name]):
-                figures[name].append(time_engine(server, runs))
-    medians = {name: [statistics.median(one) for one in zip(*own, strict=True)] for name, own in figures.items()}
-    alone_steps, alone_ms = medians["nothing"]
-    print(f"\n{'The engine beside':20}{'Steps/s':>9}{'Pace':>6}{'10 steps, ms':>14}{'Pace':>6}  Answers by status")
-    for name, (steps, ms) in medians.items():
-        print(f"{name:20}{steps:9,.0f}{steps / alone_steps:6.0%}{ms:14.1f}{alone_ms / ms:6.0%}  {dict(statuses[name])}")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data-dir", type=Path, help="a seeded one; timing the engine adds runs to it")
-    parser.add_argument("--runs", type=int, default=2_000_000, help="to seed, if there is no such directory yet")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--load", type=int, default=5_000, help="runs in one timing of the engine; 0 leaves it out")
-    arguments = parser.parse_args()
-    with ExitStack() as stack:
-        folder = arguments.data_dir or stack.enter_context(scratch_directory()) / "data"
-        if not folder.exists():
-            subprocess.run([STEPWELL, "seed", "--runs", str(arguments.runs), "--data-dir", folder], check=True)
-        options = ("--signing-key", SIGNING_KEY, "--event-key", "load")
-        server = stack.enter_context(Server("dev", "--data-dir", folder, *options))
-        ask(server.http, "SELECT 1").raise_for_status()  # which makes the environment's role
-        compare_plans(database_url(folder), 2 * arguments.rounds + 1)
-        time_templates(server, arguments.rounds)
-        if arguments.load:
-            compare_pace(server, arguments.rounds, arguments.load)
-
-
-main()
+if __name__ == "__main__":
+    run(__doc__, insights=measure)

@@ -37,7 +37,7 @@ class Row:
             cells[2:4] = f"{_number(self.baseline)} {self.against}", f"{self.judged:.2f}"
         if bound := self.least or self.most:
             unit = f" {self.unit}" if self.baseline is None else ""
-            cells[4] = f"{bound:.3g}{unit} or {'more' if self.least else 'less'}"
+            cells[4] = f"{round(bound, 2):,}{unit} or {'more' if self.least else 'less'}"
             cells[5] = "**missed**" if self.is_missed else "met"
         return f"| {' | '.join(cells)} |"
 

@@ -1,9 +1,9 @@
 """Times spans sent to /v1/traces, 500 a request, against a bare COPY of the same rows into the same tables."""
 
-import argparse
 import math
 import random
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -11,8 +11,8 @@ import psycopg
 from google.protobuf.json_format import MessageToDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from console.postgres import database_url
-from tests.support.directories import scratch_directory
+from bench.report import Options, Row, run
+from bench.stage import fresh_stage
 from tests.support.server import Server
 
 PER_REQUEST = 500
@@ -62,11 +62,17 @@ def as_json(request: ExportTraceServiceRequest) -> bytes:
     return msgspec.json.encode(whole)
 
 
+ENCODINGS = {
+    "protobuf": ("application/x-protobuf", ExportTraceServiceRequest.SerializeToString),
+    "JSON": ("application/json", as_json),
+}
+
+
 def empty(database: psycopg.Connection) -> None:
     database.execute(f"TRUNCATE {', '.join(TABLES)}, runs_failure, runs_delta, runs_rollup")
 
 
-def time_requests(server: Server, bodies: list[bytes], media_type: str, senders: int) -> float:
+def time_requests(server: Server, bodies: list[bytes], media_type: str, senders: int = 2) -> float:
     """Each sender has a stretch of the requests, and sends them one after another, as an exporter does."""
 
     def post(first: int) -> None:
@@ -95,31 +101,21 @@ def time_copy(database: psycopg.Connection) -> float:
     return time.perf_counter() - began
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--thousands", type=int, default=50, help="of spans")
-    parser.add_argument("--per-trace", type=int, nargs="+", default=[1, 12, 5_000], help="spans in each trace")
-    parser.add_argument("--senders", type=int, default=2, help="requests at once")
-    options = parser.parse_args()
-    count = 1000 * options.thousands
-    with (
-        scratch_directory() as directory,
-        Server("dev", "--data-dir", directory) as server,
-        psycopg.connect(database_url(directory), autocommit=True) as database,
-    ):
-        for per_trace in options.per_trace:
+def measure(options: Options) -> Iterator[Row]:
+    count = options.sized(20_000, least=PER_REQUEST)
+    with fresh_stage() as stage:
+        for per_trace in (1, 12, min(5_000, count)):
             requests = make_requests(count, per_trace)
-            for media_type, encode in (("x-protobuf", ExportTraceServiceRequest.SerializeToString), ("json", as_json)):
+            for name, (media_type, encode) in ENCODINGS.items():
                 bodies = list(map(encode, requests))
-                time_requests(server, bodies[:2], f"application/{media_type}", 2)  # loads what is loaded late
-                empty(database)
-                seconds = time_requests(server, bodies, f"application/{media_type}", options.senders)
-                assert database.execute("SELECT count(*) FROM runs_attempt").fetchone() == (count,)
-                bare = time_copy(database)
-                print(f"{per_trace:,} a trace, {media_type}: {count / seconds:,.0f} spans/s,", end=" ")
-                print(f"bare COPY {count / bare:,.0f}, ratio {bare / seconds:.2f}", flush=True)
-                empty(database)
+                time_requests(stage, bodies[:2], media_type)  # loads what is loaded late
+                empty(stage.database)
+                pace = count / time_requests(stage, bodies, media_type)
+                assert stage.value("SELECT count(*) FROM runs_attempt") == count
+                label = f"{count:,} spans as {name}, {per_trace:,} a trace"
+                yield Row(label, pace, "spans/s", count / time_copy(stage.database), "spans/s by `COPY`", least=1 / 3)
+                empty(stage.database)
 
 
 if __name__ == "__main__":
-    main()
+    run(__doc__, spans=measure)
