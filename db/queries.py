@@ -18,6 +18,11 @@ def take_turn(name: str) -> None:
     run_sql("SELECT pg_advisory_xact_lock(hashtext(%s))", [f"stepwell {name}"])
 
 
+def prefer_keys() -> None:
+    """For the rest of the transaction. A plan prepared while a table was small would scan it for ever after."""
+    run_sql("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
+
+
 def database_size() -> int:
     """In bytes, on disk."""
     return int(run_sql("SELECT pg_database_size(current_database())")[0][0])

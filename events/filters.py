@@ -3,7 +3,7 @@ from django_filters import CharFilter
 
 from access.models import Environment
 from events.models import Event, EventQuerySet
-from events.search import events_matching, validate_search
+from events.search import events_matching, read_search
 from ui.filters import NameFilter, RangeFilterSet, unchanged
 
 
@@ -11,7 +11,7 @@ class EventSearchFilter(RangeFilterSet):
     q = CharFilter(
         method=unchanged,
         max_length=1000,
-        validators=[validate_search],
+        validators=[read_search],
         help_text="An event id, a whole value in the payload, or terms such as user.id = 42.",
     )
 

@@ -1,13 +1,10 @@
 """The control port: what a source can do to its runs. Pages and actions ask it, and never look at the source."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from django import forms
-from django.db import transaction
 from django.db.models import Q
 from django.http import QueryDict
 
@@ -198,31 +195,6 @@ class Control:
     def invoke(self, function: Function, payload: str, origin: str, request_id: str, settings: dict[str, Any]) -> str:
         """Start the function with this JSON, once for each `request_id`. Returns the id of its event."""
         raise NotImplementedError
-
-
-class _Rehearsed(BaseException):
-    pass
-
-
-_is_rehearsal = ContextVar("is_rehearsal", default=False)
-
-
-@contextmanager
-def rehearsal() -> Iterator[None]:
-    """An action inside is refused as it would really be, and changes nothing."""
-    token = _is_rehearsal.set(True)
-    try:
-        with suppress(_Rehearsed), transaction.atomic():
-            yield
-            transaction.set_rollback(True)
-    finally:
-        _is_rehearsal.reset(token)
-
-
-def end_rehearsal() -> None:
-    """A source calls this before anything that a rollback would not undo."""
-    if _is_rehearsal.get():
-        raise _Rehearsed
 
 
 _controls = {source.value: Control(source) for source in Source}

@@ -52,6 +52,11 @@ def change_in(volume: int, before: int) -> float | None:
     return volume / before - 1 if before else None
 
 
+def just_ended(environment: Environment, status: str) -> dict[int, int]:
+    """In this minute and the last."""
+    return Tally(environment, Measure.ENDED, _just_now(), names=[status]).totals("owner")
+
+
 def retrying_now(environment: Environment, owners: Collection[int] | None = None) -> dict[int, int]:
     return Tally(environment, Measure.OPEN, _just_now(), owners, [Status.RETRYING]).totals("owner")
 
@@ -77,7 +82,7 @@ def load_figures(filters: FunctionScope, *other_parameters: str) -> tuple[Window
     ended = Tally(environment, Measure.ENDED, window).totals("both")
     durations = Tally(environment, Measure.ENDED, window).durations("owner")
     retrying = retrying_now(environment)
-    just_completed = Tally(environment, Measure.ENDED, _just_now(), names=[Status.COMPLETED]).totals("owner")
+    just_completed = just_ended(environment, Status.COMPLETED)
     backlog = backlog_of(environment)
     figures = [
         Figures(

@@ -7,7 +7,7 @@ from django_filters import CharFilter, MultipleChoiceFilter
 
 from access.models import Environment
 from db.fields import ID_PATTERN
-from events.search import validate_search
+from events.search import read_search
 from runs.control import controls
 from runs.errors.membership import in_group
 from runs.ledger import Ledger, Recovery, in_recovery, ledger_of, with_recovery
@@ -92,7 +92,7 @@ class RunFilter(FunctionScope):
     q = CharFilter(
         method=unchanged,
         max_length=1000,
-        validators=[validate_search],
+        validators=[read_search],
         help_text="A run id, an event id, a whole value in the payload, or terms such as user.id = 42.",
     )
     error = CharFilter(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from db.queries import prefer_keys
 from events import payloads
 from runs.sql import sql
 
@@ -95,7 +96,7 @@ def usage_of(output: str | None, attributes: Mapping[str, Any] | None = None) ->
 def total_usage(run_ids: Collection[str]) -> None:
     """Clear what steps only repeat, and total the rest on their runs. The caller has locked the runs."""
     if run_ids:
-        sql.run("prefer_keys")
+        prefer_keys()
         sql.run("total_usage", ids=list(run_ids))
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import durationpy
@@ -13,10 +13,10 @@ from django.db.models import QuerySet
 from django.http import QueryDict
 from django.utils import timezone
 from django.utils.http import urlencode
-from django_filters import CharFilter, ChoiceFilter, DateTimeFilter, Filter, FilterSet, MultipleChoiceFilter
+from django_filters import CharFilter, ChoiceFilter, Filter, FilterSet, MultipleChoiceFilter
 
 from ui.formats import format_minute
-from ui.periods import EARLIEST, LATEST
+from ui.forms import MomentField
 
 PRESETS = ("1h", "24h", "7d", "30d", "all")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
@@ -52,10 +52,6 @@ class _RangeForm(forms.Form):
 
     def clean(self) -> None:
         last, since, until = (self.cleaned_data.get(name) for name in _RANGE_FIELDS)
-        for name, moment in (("since", since), ("until", until)):
-            if moment and not EARLIEST <= moment <= LATEST:
-                raise forms.ValidationError({name: "Give a time between the years 1900 and 9000."})
-        since, until = (moment and moment.astimezone(UTC) for moment in (since, until))
         if last and (since or until):
             self.add_error("last", "Give either this or since and until, not both.")
         elif last and last != "all":
@@ -131,10 +127,14 @@ class DurationFilter(Filter):
     field_class = _DurationField
 
 
+class _MomentFilter(Filter):
+    field_class = MomentField
+
+
 class RangeFilterSet(FilterSet):
     last = CharFilter(method=unchanged, help_text="A span that ends now: 30m, 24h, 7d, or all.")
-    since = DateTimeFilter(method=unchanged, error_messages=_TIME_HELP, help_text="ISO 8601, inclusive.")
-    until = DateTimeFilter(method=unchanged, error_messages=_TIME_HELP, help_text="ISO 8601, exclusive.")
+    since = _MomentFilter(method=unchanged, error_messages=_TIME_HELP, help_text="ISO 8601, inclusive.")
+    until = _MomentFilter(method=unchanged, error_messages=_TIME_HELP, help_text="ISO 8601, exclusive.")
 
     class Meta:
         form = _RangeForm

@@ -24,6 +24,13 @@ def ceil_to(moment: datetime, width: timedelta) -> datetime:
     return moment + (ORIGIN - moment) % width
 
 
+def in_utc(moment: datetime) -> datetime:
+    """Python takes times and offsets that PostgreSQL or a time zone cannot. Raises ValueError for such a time."""
+    if not EARLIEST <= moment <= LATEST:
+        raise ValueError(f"Give a time between the years {EARLIEST.year} and {LATEST.year}.")
+    return moment.astimezone(UTC)
+
+
 def range_query(since: datetime, until: datetime | None) -> dict[str, str]:
     edges = {"since": max(since, EARLIEST), "until": until and min(until, LATEST)}
     return {name: f"{edge:%Y-%m-%dT%H:%M:%SZ}" for name, edge in edges.items() if edge}

@@ -60,10 +60,10 @@ def _act(verb: str, run_ids: tuple[str, ...], dry_run: bool, yes: bool, **given:
     single = {name: given.pop(name) for name in _SINGLE if name in given}
     with open_environment(**target) as environment:
         from access.audit import Actor, terminal_user
+        from runs.actions.rehearsal import rehearsal
         from runs.bulk import lifecycle
         from runs.bulk.forms import StartForm
         from runs.bulk.scope import runs_by_filter, runs_by_id
-        from runs.control import rehearsal
 
         form, query, keeps = StartForm(choices), as_query(given), choices.get("from_failed_step", False)
         form.check()

@@ -9,9 +9,9 @@ from access.models import Environment
 from engine.models import Probe
 from engine.syncing.probing import probe_apps
 from events import payloads
-from runs.models import App, Function, Measure, Source, Status, Sync
-from runs.rollups.reading import Tally
-from ui.periods import MINUTE, Window, floor_to
+from runs.figures import just_ended, retrying_now
+from runs.models import App, Function, Source, Status, Sync
+from ui.periods import MINUTE
 
 _SOON, _SELDOM = timedelta(seconds=10), timedelta(minutes=10)
 _LONGEST_ROUND = timedelta(seconds=20)
@@ -53,7 +53,7 @@ def probe_due_apps() -> None:
 def _due_probes(now: datetime) -> list[Probe]:
     """The longest unasked first."""
     apps = list(served_apps().select_related("probe", "environment"))
-    troubled = {app for environment in {app.environment for app in apps} for app in _with_failures(environment, now)}
+    troubled = {app for environment in {app.environment for app in apps} for app in _with_failures(environment)}
     lately = Sync.objects.filter(app__in=apps, created_at__gt=now - _SELDOM)
     synced_at = dict(lately.values_list("app").annotate(Max("created_at")))
     due = []
@@ -70,9 +70,7 @@ def _due_probes(now: datetime) -> list[Probe]:
     return sorted(due, key=lambda probe: probe.checked_at.timestamp() if probe.checked_at else 0)
 
 
-def _with_failures(environment: Environment, now: datetime) -> list[int]:
+def _with_failures(environment: Environment) -> list[int]:
     """The ids of the apps with a run that is retrying, or has just failed."""
-    window = Window(floor_to(now, MINUTE) - MINUTE, None, MINUTE, 2)
-    retrying = Tally(environment, Measure.OPEN, window, names=[Status.RETRYING]).totals("owner")
-    failed = Tally(environment, Measure.ENDED, window, names=[Status.FAILED]).totals("owner")
-    return list(Function.objects.filter(id__in=[*retrying, *failed]).values_list("app", flat=True))
+    troubled = [*retrying_now(environment), *just_ended(environment, Status.FAILED)]
+    return list(Function.objects.filter(id__in=troubled).values_list("app", flat=True))

@@ -58,10 +58,6 @@ class Search:
         return [self.word, self.word.upper()] if self.word else []
 
 
-def validate_search(text: str) -> None:
-    read_search(text)
-
-
 def read_search(text: str) -> Search:
     """Raises `ValidationError` for what cannot be applied."""
     text = storable(text.strip())

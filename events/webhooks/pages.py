@@ -1,4 +1,3 @@
-from django import forms
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -9,7 +8,7 @@ from access.rules import ScopedRequest, requires_role
 from events.models import Webhook
 from events.webhooks.actions import create_webhook, delete_webhook, get_webhook, replace_url
 from events.webhooks.forms import WebhookForm
-from ui.forms import posted, render_form
+from ui.forms import MomentField, posted, render_form
 
 
 @requires_role(Role.VIEWER)
@@ -32,7 +31,7 @@ def create(request: ScopedRequest) -> HttpResponse:
 def replace(request: ScopedRequest, webhook_id: int) -> HttpResponse:
     webhook = get_webhook(request.environment, webhook_id)
     # Reloading the page that shows the URL posts again, and must not revoke what was just handed to the sender.
-    if webhook.url_issued_at > forms.DateTimeField().clean(request.POST.get("seen_at")):
+    if webhook.url_issued_at > MomentField().clean(request.POST.get("seen_at")):
         return _render_list(request, f"The URL of {webhook.label} was already replaced, so it was left as it is.")
     return _render_url(request, webhook, replace_url(request.actor(), webhook))
 

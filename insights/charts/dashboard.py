@@ -127,7 +127,8 @@ class Dashboard:
         return Chart("Backlog", "bars", nothing, self._each("Peak of due work without a slot,"), series=series)
 
     def durations(self) -> Chart:
-        whole, by_period = self._tally(Measure.STEPS).duration_series()
+        owners = self._functions if any(self._scope.values()) else None  # the environment has histograms of its own
+        whole, by_period = Tally(self._environment, Measure.STEPS, self.window, owners).duration_series()
         starts, series = self._links.in_periods(time="step"), []
         for place, figure in enumerate(_percentiles(whole, self._links) if whole else ()):
             values = [found[place] if found else None for found in by_period]

@@ -20,7 +20,7 @@ from insights.queries import limits
 from insights.queries.errors import Off
 from insights.queries.sql import sql
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _TABLES = ["events_event", "runs_app", "runs_attempt", "runs_function", "runs_run"]
 
@@ -80,7 +80,7 @@ def prepare() -> None:
         try:
             _confine(installation)
         except Off as error:
-            logger.warning("%s", error)
+            log.warning("%s", error)
 
 
 def inspect() -> Installation:
@@ -141,7 +141,7 @@ def _confine(installation: Installation) -> None:
     if gaps := _find_gaps(installation, readers):
         raise Off(f"Insights is off, because {gaps[0]}. An administrator must undo that.")
     if not installation.is_embedded:
-        logger.warning(
+        log.warning(
             "To confine Insights, the catalogues and some built-in functions of the database %s are no longer PUBLIC. "
             "Existing roles keep them. A role made later needs: GRANT %s TO that_role;",
             installation.database,

@@ -138,8 +138,8 @@ def _by_source(work: Sequence[Work]) -> Iterable[tuple[Control, list[Work]]]:
 
 
 def _lock(runs: RunQuerySet) -> list[Target]:
-    locking = runs.order_by("id").select_for_update(of=["self"], no_key=True)
-    return [Target(*row) for row in locking.values_list(*(name for name in Target._fields if name != "seen_at"))]
+    columns = (name for name in Target._fields if name != "seen_at")
+    return [Target(*row) for row in runs.locking().values_list(*columns)]
 
 
 def _sort(runs: list[Target], action: str, why_not: Callable[[Target], str | None]) -> tuple[Result, list[Target]]:

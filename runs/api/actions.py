@@ -20,12 +20,18 @@ from runs.api import schemas
 from runs.api.parameters import json_body
 from runs.api.routes import describe_run
 from runs.lookups import named_function
+from ui.periods import in_utc
 
 router = Router(auth=OPERATOR)
 
 
 class ActionBody(msgspec.Struct, forbid_unknown_fields=True):
     reason: Annotated[str, Meta(max_length=LONGEST_REASON)] = ""
+
+    def __post_init__(self) -> None:
+        for name, value in msgspec.structs.asdict(self).items():
+            if isinstance(value, datetime):
+                setattr(self, name, in_utc(value))
 
 
 class _Replay(ActionBody):

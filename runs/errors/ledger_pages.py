@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from django import forms
-from django.core.validators import MaxValueValidator, MinValueValidator
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -21,10 +19,8 @@ from runs.errors.sentences import Sentence
 from runs.filters import RunFilter
 from runs.ledger import Recovery, ledger_of
 from runs.lookups import one_run
+from runs.pages.acting import seen_at_of
 from ui.filters import InvalidFilter
-from ui.periods import EARLIEST, LATEST
-
-_SEEN_AT = forms.DateTimeField(required=False, validators=[MinValueValidator(EARLIEST), MaxValueValidator(LATEST)])
 
 
 @requires_role(Role.VIEWER)
@@ -53,7 +49,7 @@ def dismiss_page(request: ScopedRequest, run_id: str = "", undo: bool = False) -
     environment, note = request.environment, storable(request.POST.get("note", "")).strip()
     scope = Scope.of_run(environment, run_id) if run_id else Scope.of_filter(environment, request.GET)
     # What failed after the count was shown is left alone.
-    seen_at = _SEEN_AT.clean(request.POST.get("seen_at")) or timezone.now()
+    seen_at = seen_at_of(request) or timezone.now()
     scope = replace(scope, runs=scope.runs.filter(ended_at__lte=seen_at))
     back = reverse("run", args=[environment.name, run_id]) if run_id else _page_of(environment.name, request.GET)
     problem, status = "", 200

@@ -13,7 +13,8 @@ class Measure(models.TextChoices):
     ERRORS = "errors"  # failed runs by when they ended, while they are kept; `name` is their error group
     OPEN = "open"  # open runs by when they were queued; `name` is the status
     STEPS = "steps"  # each step's latest attempt by when it started, with `duration_ms`; `name` is its label
-    SLOW_STEPS = "slow_steps"  # those that took about a minute or more, again, by when they ended; `name` is empty
+    ALL_STEPS = "all_steps"  # those again, added up by compaction: `name` is empty, and `owner` 0 is the environment
+    SLOW_STEPS = "slow_steps"  # steps that took about a minute or more, again, by when they ended; `name` is empty
     EVENTS = "events"  # by when they were received; `name` is theirs, and `owner` is 0
     BACKLOG = "backlog"  # a peak and not a sum; `name` says whether `owner` is a function, an app or the environment
 

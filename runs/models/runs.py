@@ -78,6 +78,14 @@ class RunQuerySet(models.QuerySet["Run"]):
         """For many ids, which one array binds much faster than a list."""
         return self.filter(AnyOf(F(column), text_array(ids)))
 
+    def locking(self) -> Self:
+        """Reading it locks the runs, in the one order that every writer keeps."""
+        return self.order_by("id").select_for_update(of=["self"], no_key=True)
+
+    def lock(self) -> list[str]:
+        """Returns the ids of those that exist."""
+        return list(self.locking().values_list("id", flat=True))
+
     def troubled(self) -> Self:
         return self.filter(_IS_TROUBLED)
 

@@ -12,6 +12,7 @@ from access.audit import LONGEST_REASON, Actor
 from access.rules import ScopedRequest, View
 from db.fields import ID_PATTERN, new_id
 from runs.control import Refused
+from ui.forms import MomentField
 
 
 def actor_of(request: ScopedRequest) -> Actor:
@@ -26,7 +27,7 @@ def request_id_of(request: ScopedRequest, field: str = "request_id") -> str:
 
 def seen_at_of(request: ScopedRequest) -> datetime | None:
     """When the page that sent this form was drawn."""
-    seen_at: datetime | None = forms.DateTimeField(required=False).clean(request.POST.get("seen_at"))
+    seen_at: datetime | None = MomentField(required=False).clean(request.POST.get("seen_at"))
     return seen_at
 
 

@@ -1,6 +1,5 @@
 """The tabs of a function's page that need no charts."""
 
-from django import forms
 from django.db.models import Prefetch
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -19,6 +18,7 @@ from runs.events.effects import with_runs
 from runs.lookups import get_function
 from runs.models import Function, Tick
 from runs.pages.acting import actor_of, request_id_of
+from ui.forms import MomentField
 from ui.paging import PAGE_SIZE
 from ui.responses import json_download
 
@@ -60,7 +60,7 @@ def invoke(request: ScopedRequest, function_id: int) -> HttpResponse:
 def tick_list(request: ScopedRequest, function_id: int) -> HttpResponse:
     function = get_function(request.environment, function_id)
     ticks = function.ticks.prefetch_related(Prefetch("event", with_runs(Event.objects.for_table())))
-    until, cursor = forms.DateTimeField(required=False).clean(request.GET.get("until")), request.GET.get("cursor")
+    until, cursor = MomentField(required=False).clean(request.GET.get("until")), request.GET.get("cursor")
     page = (ticks.filter(due_at__lte=until) if until else ticks).page(cursor, PAGE_SIZE)
     is_older = bool(until or cursor)
     context = {"function": function, "page": page, "is_older": is_older}

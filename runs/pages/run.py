@@ -19,7 +19,7 @@ from access.rules import ScopedRequest, requires_role
 from db.queries import snapshot
 from events.models import Event
 from runs.actions.many import why_not_cancel, why_not_edit, why_not_replay
-from runs.control import Refused, Tab, control_for, controls
+from runs.control import Refused, Tab, control_for
 from runs.lookups import one_run
 from runs.models import Attempt, Run, RunQuerySet, Status
 from runs.pages.pane import BadSelection, Pane, select_pane
@@ -80,8 +80,7 @@ def _describe(request: ScopedRequest, context: dict[str, Any]) -> dict[str, Any]
     run, pane, control = context["run"], context["pane"], context["control"]
     if run.is_open:
         transaction.on_commit(partial(control.heed_viewing, run))  # outside the snapshot, in which a write could fail
-    # Any source may have one: a run that was exported and imported keeps its history, though not its source.
-    tabs, facts = [tab for one in controls() for tab in one.tabs(run)], control.facts(run)
+    tabs, facts = control.tabs(run), control.facts(run)
     named = [fact.run.id for fact in facts if fact.run]  # the source has its own word for how they are related
     tab = _chosen_tab(tabs, request.GET.get("view"))
     return {

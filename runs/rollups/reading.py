@@ -19,7 +19,7 @@ from ui.periods import ORIGIN, Window
 
 # What the keys of an answer are: owners, names, pairs of them, or just None.
 By = Literal["owner", "name", "both", "nothing"]
-_ANY_OWNER = (0, 2**31 - 1)
+_LAST_OWNER = 2**31 - 1
 
 
 def window_for(environment: Environment, span: TimeRange) -> Window:
@@ -92,18 +92,20 @@ class Tally:
         # An open run belongs to every range that ends after it was queued.
         since, until = ORIGIN if self.measure == Measure.OPEN else window.since, window.until or END_OF_TIME
         stretches = cover(since, until, tiers_within(since, window.width) if in_periods else TIERS)
+        stored, first_owner, last_owner = self._fewest_rows(by)
         rows = sql.run(
             "read_rollups",
             environment=self.environment.id,
             measure=self.measure.value,
+            stored=stored.value,
             stretches=as_json(stretch._asdict() for stretch in stretches),
             since=since,
             until=until,
             seconds=window.width.total_seconds(),
             periods=window.count if in_periods else 1,
             owners=None if self.owners is None else list(self.owners),
-            first_owner=min(self.owners or _ANY_OWNER),
-            last_owner=max(self.owners or _ANY_OWNER),
+            first_owner=first_owner,
+            last_owner=last_owner,
             names=None if self.names is None else list(self.names),
             by_owner=by in ("owner", "both"),
             by_name=by in ("name", "both"),
@@ -112,3 +114,13 @@ class Tally:
         return [
             ((owner, name) if by == "both" else name if by == "name" else owner, *rest) for owner, name, *rest in rows
         ]
+
+    def _fewest_rows(self, by: By) -> tuple[Measure, int, int]:
+        """The stored measure that answers soonest, with the first and last of its owners to read."""
+        if self.measure != Measure.STEPS or self.names is not None or by in ("name", "both"):
+            stored, any_owner = self.measure, (0, _LAST_OWNER)
+        elif self.owners is None and by == "nothing":
+            stored, any_owner = Measure.ALL_STEPS, (0, 0)
+        else:
+            stored, any_owner = Measure.ALL_STEPS, (1, _LAST_OWNER)
+        return stored, min(self.owners or any_owner), max(self.owners or any_owner)

@@ -15,12 +15,12 @@ from access.audit import Actor
 from access.models import Environment
 from events import payloads
 from runs.models import ImportedRun, Retention, Run, Source
-from sources.expiry import Refusals, Refuse, why_expired
+from sources.expiry import why_expired
 from sources.files.reading import FORMATS, read_file
 from sources.files.spool import Spool
 from sources.ids import derived_id
 from sources.native.storing import store_runs
-from sources.problems import Unreadable, at
+from sources.problems import Refusals, Refuse, Unreadable, at
 from sources.sql import sql
 from sources.traces.store import import_spans
 from ui.formats import counted

@@ -11,13 +11,12 @@ from access.rules import ScopedRequest
 from events.limits import MAX_REQUEST_BYTES
 from runs.api import routes
 from runs.api.parameters import json_body
-from sources.expiry import Refusals
 from sources.files.cursor import Cursor
 from sources.files.text import TooLarge, read_text
 from sources.native.download import download_run
 from sources.native.reading import Report, read_run
 from sources.native.storing import store_runs
-from sources.problems import Unreadable, at
+from sources.problems import Refusals, Unreadable, at
 
 router = Router(auth=VIEWER)
 

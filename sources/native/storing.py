@@ -12,13 +12,14 @@ from db.arrays import AnyOf, text_array
 from events.models import Event
 from runs.models import OPEN_STATUSES, Attempt, Function, Outcome, Retention, Run
 from sources import store
-from sources.expiry import Refuse, why_expired
+from sources.expiry import why_expired
 from sources.ids import derived_id
 from sources.native.format import TEMPORAL_COPY
 from sources.native.identity import first_choice, resolve_ids
 from sources.native.loading import load_rows
 from sources.native.merging import Known, merge, reported_end
 from sources.native.reading import UNKNOWN_TIME, Report
+from sources.problems import Refuse
 from sources.rows import AttemptRow, RunRow
 from sources.sql import sql
 from sources.temporal.transfer import import_history
@@ -122,8 +123,8 @@ def _claim_ids(environment_id: int, reports: list[Report]) -> list[Report]:
 
 def _refuse_expired(environment_id: int, reports: list[Report], refuse: Refuse) -> set[str]:
     """Returns those that retention has deleted, or would have. The others are locked, so it passes them by."""
-    runs = Run.objects.among({report.run.id for report in reports}).select_for_update(no_key=True).order_by("id")
-    stored, retention = set(runs.values_list("id", flat=True)), Retention.of(environment_id)
+    stored = set(Run.objects.among({report.run.id for report in reports}).lock())
+    retention = Retention.of(environment_id)
     expired = {
         run.id: run.external_id or run.id
         for run, attempts in ((report.run, report.attempts) for report in reports)

@@ -14,8 +14,7 @@ import msgspec
 from access.models import Key
 from db.thread import DatabaseThread
 from events.endpoint import Endpoint, Receive, Refusal, Scope, Send, header, patiently, read_body, send_body
-from sources.expiry import Refusals
-from sources.problems import Unreadable
+from sources.problems import Refusals, Unreadable
 from sources.traces import otlp, store
 from sources.traces.spans import Span
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from ulid import ULID
 from events import payloads
 from runs.models import Run, Source
 from runs.usage import total_usage
+from sources.problems import Refuse
 from sources.store import short_key
 from sources.traces import assemblies
 from sources.traces.assemblies import Arrival, Held
@@ -30,7 +31,7 @@ class RunSpan(NamedTuple):
     function_id: int
 
 
-def sort_by_attribute(environment_id: int, spans: Sequence[Span], refuse: Callable[[str], None]) -> list[RunSpan]:
+def sort_by_attribute(environment_id: int, spans: Sequence[Span], refuse: Refuse) -> list[RunSpan]:
     named = [(span, payloads.storable(str(span.attributes.get("sdk.run.id", "")))[:100]) for span in spans]
     functions = _engine_runs(environment_id, {run_id for _, run_id in named})
     for span, run_id in named:
@@ -83,8 +84,7 @@ def find_steps(runs: Collection[Held]) -> None:
 
 def _lock(run_ids: Collection[str]) -> list[str]:
     """Only a run whose tokens are to be totalled, since the engine must wait meanwhile. As there, before its steps."""
-    runs = Run.objects.among(run_ids).select_for_update().order_by("id")
-    return list(runs.values_list("id", flat=True)) if run_ids else []
+    return Run.objects.among(run_ids).lock() if run_ids else []
 
 
 def _engine_runs(environment_id: int, run_ids: Collection[str]) -> dict[str, int]:

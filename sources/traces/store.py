@@ -9,9 +9,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from psycopg.errors import DeadlockDetected
 
+from db.queries import prefer_keys
 from runs.models import Retention, Run, Source
-from sources.expiry import Refuse, why_expired
+from sources.expiry import why_expired
 from sources.ids import derived_id
+from sources.problems import Refuse
 from sources.traces import assemblies, in_steps
 from sources.traces.batches import Batch
 from sources.traces.functions import forget_unused
@@ -129,7 +131,8 @@ def _commit(write: Callable[..., set[int] | None], *arguments: object) -> None:
     for tries_left in reversed(range(_TRIES)):
         try:
             with transaction.atomic():
-                sql.run("begin_writing")
+                prefer_keys()
+                sql.run("keep_functions")
                 vacated = write(*arguments)
             return forget_unused(vacated or ())
         except OperationalError as error:

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from access.models import Environment
 from events.models import Event
-from runs.models import Delta, Measure, Rollup, Run
+from runs.models import Attempt, Delta, Measure, Rollup, Run
 from runs.rollups.backlog import backlog_peaks, record_backlog
 from runs.rollups.compaction import compact, forget_old_minutes
 from runs.rollups.reading import Tally, window_for
@@ -29,6 +29,19 @@ def test_compaction_leaves_no_delta_and_no_row_that_counts_nothing(environment):
     assert not Rollup.objects.filter(measure=Measure.OPEN).exists()
     counted = Tally(environment, Measure.EVENTS, window_for(environment, TimeRange(None, None))).totals("name")
     assert counted == Counter(Event.objects.values_list("name", flat=True))
+
+
+def test_steps_add_up_alike_by_name_by_function_and_as_a_whole(environment):
+    history = RandomHistory(environment, seed=2)
+    history.play(40)
+    compact()
+    history.arrive()  # and its deltas wait
+    window = window_for(environment, TimeRange(None, None))
+    named = Tally(environment, Measure.STEPS, window, names=["charge", "notify", "notify-1", "email-*"])
+    unnamed = Tally(environment, Measure.STEPS, window)
+    assert sum(unnamed.totals("owner").values()) == Attempt.objects.filter(latest=True).count()
+    for by in ("owner", "nothing"):
+        assert (unnamed.series(by), unnamed.durations(by)) == (named.series(by), named.durations(by))
 
 
 def test_deleted_runs_stay_in_the_charts(environment):

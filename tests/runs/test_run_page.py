@@ -140,7 +140,7 @@ def test_the_page_costs_the_same_queries_however_many_steps(get, run, django_ass
     owners = {"run": run, "environment_id": run.environment_id, "function_id": run.function_id}
     usual = {"number": 1, "latest": True, "status": "completed", "input": '{"event": "x"}', **owners}
     Attempt.objects.bulk_create(Attempt(step_key=n, name=n, kind="wait", **usual) for n in range(200))
-    with django_assert_max_num_queries(20):
+    with django_assert_max_num_queries(19):
         assert get(run.id).text.count("Waited for the event") == 200
 
 

@@ -15,9 +15,9 @@ from temporalio.common import RawValue, RetryPolicy
 from access.audit import Actor
 from events.store import EventRefused
 from runs.actions import audited
+from runs.actions.rehearsal import rehearsal
 from runs.bulk import lifecycle, work
 from runs.bulk.reports import Report
-from runs.control import rehearsal
 from runs.models import BulkAction, Function, Run
 from runs.why.answers import needing_attention
 from sources.temporal.client import call

@@ -12,7 +12,7 @@ from access.models import Environment
 from db.queries import database_size
 from insights.metrics.models import DatadogExport
 from insights.metrics.sql import sql
-from runs.models import Delta, Heartbeat, Sync
+from runs.models import Delta, Heartbeat, Source
 
 # A silent broker must not make the scrape time out, which would hide every other metric.
 _IMPATIENT = {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 1}
@@ -22,7 +22,7 @@ def of_environment(environment: Environment) -> Iterator[GaugeMetricFamily]:
     [(waiting, set_aside, inbox_age)] = sql.run("measure_inbox", environment=environment.id)
     [(job_age,)] = sql.run("find_oldest_due_job", environment=environment.id)
     deltas = Delta.objects.filter(environment=environment).count()
-    syncs = len(Sync.objects.filter(environment=environment).failing())
+    syncs = len(environment.syncs.exclude(app__source=Source.TEMPORAL).failing())
     namespaces = environment.namespaces.live().exclude(error="").count()
     gauges = [
         ("inbox_items", "Events and ended runs that are yet to be routed.", waiting),

@@ -8,7 +8,7 @@ FROM (
     FROM json_to_recordset(%(stretches)s::json) AS stretch (minutes int, since timestamptz, until timestamptz),
     LATERAL (
         SELECT start, owner, name, total, histogram FROM runs_rollup
-        WHERE environment_id = %(environment)s AND measure = %(measure)s AND minutes = stretch.minutes
+        WHERE environment_id = %(environment)s AND measure = %(stored)s AND minutes = stretch.minutes
           AND start >= stretch.since AND start < stretch.until
           AND owner BETWEEN %(first_owner)s AND %(last_owner)s  -- which the index can tell, without the table
         OFFSET 0

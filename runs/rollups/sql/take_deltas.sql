@@ -12,7 +12,13 @@ WITH taken AS (
            owner, name, sum(total)::bigint AS total, string_agg(int2send(bin) || int4send(total::int), '') AS histogram
     FROM (
         SELECT environment_id, measure, start, owner, name, bin, sum(total) AS total
-        FROM taken GROUP BY 1, 2, 3, 4, 5, 6 HAVING sum(total) <> 0
+        FROM (
+            SELECT environment_id, measure, start, owner, name, bin, total FROM taken
+            UNION ALL
+            SELECT environment_id, 'all_steps', start, unnest(ARRAY[owner, 0]), '', bin, total
+            FROM taken WHERE measure = 'steps'
+        ) AS counted
+        GROUP BY 1, 2, 3, 4, 5, 6 HAVING sum(total) <> 0
     ) AS net, unnest(%(tiers)s::int[]) AS minutes
     WHERE minutes > 1 OR start >= %(oldest_minute)s
     GROUP BY 1, 2, 3, 4, 5, 6

@@ -13,7 +13,8 @@ from temporalio.api.workflowservice.v1 import DescribeWorkflowExecutionRequest, 
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
-from runs.control import Refused, Unreachable, end_rehearsal
+from runs.actions.rehearsal import end_rehearsal
+from runs.control import Refused, Unreachable
 from sources.temporal.client import TemporalError, explain, submit
 from sources.temporal.models import Execution, Namespace
 from sources.temporal.sync.reading import Reading, read

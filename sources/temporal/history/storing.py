@@ -80,7 +80,7 @@ def add_executions(namespace: Namespace | None, rows: Collection[NewExecution]) 
 
 def _lock(given: dict[str, Workflow], namespace: Namespace | None) -> dict[str, _Stored]:
     """Runs first, since an action that reads a workflow back has already locked its run."""
-    sql.run("lock_runs", ids=list(given))
+    Run.objects.among(given).lock()
     named = [NewExecution(run_id, storable(one.workflow_id), one.temporal_run_id) for run_id, one in given.items()]
     add_executions(namespace, named)
     sql.run("lock_executions", ids=list(given))

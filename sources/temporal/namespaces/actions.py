@@ -70,11 +70,9 @@ def remove_namespace(actor: Actor, namespace: Namespace) -> None:
 
 
 def _open_runs(namespace: Namespace) -> RunQuerySet:
-    """Locked in the order of their ids, as the sync locks them."""
+    """Locked, as the sync locks them."""
     runs = Run.objects.filter(environment=namespace.environment_id, function__app=namespace.app_id).open()
-    return Run.objects.among(
-        list(runs.order_by("id").select_for_update(of=["self"], no_key=True).values_list("id", flat=True))
-    )
+    return Run.objects.among(runs.lock())
 
 
 def _new_app(environment: Environment, settings: Settings) -> App:

@@ -23,7 +23,7 @@ from sources.temporal.sync import listing
 from sources.temporal.sync.reading import Reading, read
 from sources.temporal.sync.saving import save_failure, save_loss, save_readings
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 CALLS_PER_SECOND = 200  # descriptions and pages of history. Lists, which Temporal limits more tightly, are extra
 _ROUND_SECONDS = 0.25
@@ -99,7 +99,7 @@ class Follower:
         listing.scan(namespace)
         note_success(namespace)
         if namespace.error:
-            logger.info("Temporal at %s answers again.", namespace)
+            log.info("Temporal at %s answers again.", namespace)
         self._list_at = now + _LIST_SECONDS
         if now >= self._sample_at:
             try:
@@ -164,7 +164,7 @@ class Follower:
         if code == "RESOURCE_EXHAUSTED":
             self._pacer.hold(2)
         elif code is None:
-            logger.error("Cannot read the Temporal run %s: %s", run_id, _in_words(error))
+            log.error("Cannot read the Temporal run %s: %s", run_id, _in_words(error))
         save_failure(run_id, _in_words(error))
 
     def _report(self, error: Exception) -> None:
@@ -173,7 +173,7 @@ class Follower:
             return
         namespace, words = self._namespace, _in_words(error)
         if words != namespace.error:
-            logger.warning("Cannot sync %s. %s", namespace, words, exc_info=not isinstance(error, TemporalError))
+            log.warning("Cannot sync %s. %s", namespace, words, exc_info=not isinstance(error, TemporalError))
         with suppress(*TRANSIENT_ERRORS):
             note_failure(namespace, words)
 

@@ -11,7 +11,7 @@ from db.errors import TRANSIENT_ERRORS
 from db.listening import own_connection_target
 from sources.temporal.models import Namespace
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _LOCKS = 0x5445_4D50
 _SECONDS_BETWEEN_LOOKS = 1.0
@@ -26,7 +26,7 @@ def serve(stopped: threading.Event) -> None:
         except (*TRANSIENT_ERRORS, psycopg.OperationalError):
             pass  # the worker's own connection reports an absent database
         except Exception:
-            logger.exception("The Temporal sync stopped, and will start again.")
+            log.exception("The Temporal sync stopped, and will start again.")
         stopped.wait(_SECONDS_BETWEEN_LOOKS)
 
 

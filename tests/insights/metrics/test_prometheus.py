@@ -24,6 +24,8 @@ from insights.metrics.figures import FigureReader
 from runs.models import Attempt, Function, Heartbeat, Rollup, Run, Sync, Total
 from runs.rollups.compaction import compact
 from runs.rollups.reading import totals_of_all_time, window_for
+from sources.temporal.namespaces.actions import Settings, add_namespace
+from sources.temporal.namespaces.standing import note_failure
 from sources.traces.sql import sql as traces_sql
 from tests.support.access import with_token
 from tests.support.engine import function
@@ -214,13 +216,14 @@ def test_health_shows_where_work_is_stuck(engine, client):
     Event.objects.update(received_at=Now() - timedelta(hours=1))
     Job.objects.update(due_at=Now() - timedelta(hours=2))
     Sync.objects.create(environment=engine.environment, url="http://app", error="Down")
+    note_failure(add_namespace(Actor(engine.environment, "Test"), Settings("127.0.0.1:1", "default")), "Down")
     Heartbeat.beat("worker")
     found = scrape(client)
     assert [value for key, value in found.items() if key[0] == "inngest_function_backlog"] == [1]
     assert found["stepwell_inbox_items", "dev"] == 2
     assert found["stepwell_inbox_age_seconds", "dev"] // 3600 == 1
     assert found["stepwell_due_job_age_seconds", "dev"] // 3600 == 2
-    assert found["stepwell_failing_syncs", "dev"] == 1
+    assert found["stepwell_failing_syncs", "dev"] == 2
     assert found["stepwell_uncompacted_deltas", "dev"] > 0
     assert found["stepwell_database_size_bytes",] > 1e6
     assert [found["stepwell_role_up", role] for role in ("web", "engine", "worker")] == [1, 0, 1]
