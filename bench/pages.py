@@ -71,6 +71,24 @@ PAGES = """
 /env/dev/search/?q={user}
 /env/dev/search/?q=kettle
 /env/dev/apps/
+/env/dev/attention/
+{function}why/
+{cron}why/
+{cron}ticks/
+{app}
+{app}why/
+/env/dev/runs/{failed}/
+/env/dev/runs/{waiting}/
+/env/dev/alerts/
+/env/dev/bulk/
+/env/dev/insights/
+/env/dev/insights/seen/
+/env/dev/settings/storage/
+/env/dev/settings/audit/
+/metrics
+/api/attention
+/api/runs/{waiting}
+/api/events/{event}
 /api/functions?last=24h
 /api/functions
 /api/runs
@@ -85,11 +103,16 @@ def names_in(server: Server) -> dict[str, str]:
     old_hour = f"since={week_ago:%Y-%m-%dT%H:%M}Z&until={week_ago + timedelta(hours=1):%Y-%m-%dT%H:%M}Z"
     run = server.get("runs", function="process-payment", status="completed", until=week_ago.isoformat())["items"][0]
     data = server.get(f"events/{run['event_id']}")["data"]
-    listed = server.http.get("/env/dev/functions/?function=process-payment").text
-    function = re.findall(r"/env/dev/functions/\d+/", listed)[0]
     found = {"run": run["run_id"], "event": run["event_id"], "user": data["user_id"], "order": data["order_id"]}
     group = server.get("errors", error_class="network")["items"][0]["error_group"]
-    return {"old_hour": old_hour, "group": group, "function": function, **found}
+    found |= {status: server.get("runs", status=status)["items"][-1]["run_id"] for status in ("failed", "waiting")}
+    found["function"] = first_link(server, "functions", "function=process-payment")
+    found["cron"] = first_link(server, "functions", "function=daily-report")
+    return {"old_hour": old_hour, "group": group, "app": first_link(server, "apps"), **found}
+
+
+def first_link(server: Server, folder: str, query: str = "") -> str:
+    return re.findall(rf"/env/dev/{folder}/\d+/", server.http.get(f"/env/dev/{folder}/?{query}").text)[0]
 
 
 def time_page(server: Server, url: str) -> float:
