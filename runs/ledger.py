@@ -1,7 +1,7 @@
 """What has become of a failure. A run and all its replays are one *chain*, which is named by its first run's id."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -66,9 +66,15 @@ def chain() -> Coalesce:
 
 def recovery() -> Coalesce:
     """For annotating runs. It is read from the replays themselves, so it cannot go stale."""
+    states = by_recovery({state: state.value for state in Recovery})
+    return Coalesce(states, Value(Recovery.NOT_REPLAYED), output_field=models.TextField())
+
+
+def by_recovery(words: Mapping[Recovery, str]) -> Func:
+    """For annotating runs: the words for their chain's state. Null if it has none, or nothing was done about it."""
     best = Remedy.objects.filter(chain_id=_own_chain()).values(best=Func("rank", function=Min.function))
-    state = Func(Value(Recovery.values), Subquery(best), arg_joiner="::text[])[1 + ", template="(%(expressions)s]")
-    return Coalesce(state, Value(Recovery.NOT_REPLAYED), output_field=models.TextField())
+    ranked, shape = Value([words.get(state) for state in Recovery]), "(%(expressions)s]"
+    return Func(ranked, Subquery(best), arg_joiner="::text[])[1 + ", template=shape, output_field=models.TextField())
 
 
 def has_later_in(runs: models.QuerySet[Run]) -> Exists:

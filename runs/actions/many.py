@@ -110,7 +110,7 @@ def lock_for_replay(
     """The runs that are skipped, and those that may be replayed before the caller's transaction ends."""
     # Each chain's first run is locked too, so that replays of two of its runs take turns.
     chains = dict(runs.values_list("id", chain()))
-    locked = [run for run in _lock(Run.objects.among({*chains, *chains.values()})) if run.id in chains]
+    locked = [run for run in _lock(Run.objects.among({*chains, *chains.values()}), seen_at) if run.id in chains]
     in_the_way = Q(status__in=OPEN_STATUSES) | (Q(queued_at__gt=seen_at) if seen_at else Q())
     rivals = defaultdict(set)
     for first, replay in (
@@ -126,7 +126,7 @@ def lock_for_replay(
         if run.chain_id in eligible or rivals[run.chain_id] - ({run.id} if is_own_rival else set()):
             result.skipped[run.id] = JUST_REPLAYED
         else:
-            eligible[run.chain_id] = run._replace(seen_at=seen_at)
+            eligible[run.chain_id] = run
     return result, list(reversed(eligible.values()))
 
 
@@ -137,9 +137,9 @@ def _by_source(work: Sequence[Work]) -> Iterable[tuple[Control, list[Work]]]:
     return groups.items()
 
 
-def _lock(runs: RunQuerySet) -> list[Target]:
+def _lock(runs: RunQuerySet, seen_at: datetime | None = None) -> list[Target]:
     columns = (name for name in Target._fields if name != "seen_at")
-    return [Target(*row) for row in runs.locking().values_list(*columns)]
+    return [Target._make((*row, seen_at)) for row in runs.locking().values_list(*columns)]
 
 
 def _sort(runs: list[Target], action: str, why_not: Callable[[Target], str | None]) -> tuple[Result, list[Target]]:

@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from django.db.models import BooleanField, Case, Exists, Func, OuterRef, Q, TextField, Value, When
-from django.db.models.lookups import Exact
+from django.db.models.functions import Coalesce
 
 from runs.control import control_for
-from runs.ledger import Recovery, chain, has_later_in, recovery
+from runs.ledger import Recovery, by_recovery, chain, has_later_in
 from runs.models import OPEN_STATUSES, BulkAction, Function, RunQuerySet, Status
 
 ALREADY_ENDED = "It has already ended."
@@ -21,14 +21,17 @@ _NO_FAILED_STEP = "It completed, so it has no failed step."
 _SAME_CHAIN = "Another run of its chain of replays is replayed in its place."
 _CHILD_REPLAYED = "A run that it invoked was replayed by itself, and would run again. Use its own page to allow that."
 
+# These test for null outside their lookups. Inside, statistics from before the first invocation would have PostgreSQL
+# read the whole index of parents or children for each run.
+
 # Whether a chain that invoked the run, at any depth, has an open replay that has yet to invoke it again.
 _INVOKED_AGAIN = """EXISTS(
     WITH RECURSIVE above (chain, queued_at) AS (
         SELECT %(expressions)s
         UNION
         SELECT (SELECT coalesce(original_id, id) FROM runs_run WHERE id = first.parent_id), above.queued_at
-        FROM above,
-        LATERAL (SELECT parent_id FROM runs_run WHERE id = above.chain AND parent_id IS NOT NULL OFFSET 0) first
+        FROM above, LATERAL (SELECT parent_id FROM runs_run WHERE id = above.chain OFFSET 0) first
+        WHERE first.parent_id IS NOT NULL
     )
     SELECT FROM above, LATERAL (SELECT * FROM runs_run WHERE original_id = above.chain OFFSET 0) replay
     WHERE replay.ended_at IS NULL AND replay.queued_at > above.queued_at
@@ -40,20 +43,19 @@ _INVOKES_A_REPLAYED_RUN = """EXISTS(
         SELECT %(expressions)s, NULL::text COLLATE "C"
         UNION
         SELECT child.* FROM below,
-        LATERAL (
-            SELECT child_run_id FROM runs_attempt WHERE run_id = below.id AND child_run_id IS NOT NULL OFFSET 0
-        ) step,
+        LATERAL (SELECT child_run_id FROM runs_attempt WHERE run_id = below.id OFFSET 0) step,
         LATERAL (
             SELECT id, coalesce(original_id, id) FROM runs_run
             WHERE id = step.child_run_id AND status IN ('failed', 'cancelled') OFFSET 0
         ) child
+        WHERE step.child_run_id IS NOT NULL
     )
     SELECT FROM below, LATERAL (SELECT * FROM runs_run WHERE original_id = below.chain OFFSET 0) replay
     WHERE replay.parent_id IS NULL AND replay.status NOT IN ('failed', 'cancelled')
 )"""
 
 
-def skip_reason(action: BulkAction, runs: RunQuerySet) -> Case:
+def skip_reason(action: BulkAction, runs: RunQuerySet) -> Case | Coalesce:
     """For annotating `runs`. It is null for a run that will be acted on."""
     is_open = Q(status__in=OPEN_STATUSES)
     if action.verb == BulkAction.Verb.CANCEL:
@@ -61,27 +63,22 @@ def skip_reason(action: BulkAction, runs: RunQuerySet) -> Case:
     reasons = [(is_open, _STILL_OPEN), *_refused_by_source(action)]
     if action.from_failed_step:
         reasons.append((Q(status=Status.COMPLETED), _NO_FAILED_STEP))
-    reasons += _dealt_with()
     # A chain is replayed once: from its latest failure, which got furthest, or else from its latest run.
     failed = runs.filter(status=Status.FAILED)
     has_failure = Exists(failed.filter(Q(id=OuterRef("original")) | Q(original=OuterRef("original"))))
     outranked = ~Q(status=Status.FAILED) & (Q(has_later_in(runs)) | Q(has_failure, original__isnull=False))
-    return _first([*reasons, (Q(has_later_in(failed)) | outranked, _SAME_CHAIN)])
+    return Coalesce(_first(reasons), dealt_with(), _first([(Q(has_later_in(failed)) | outranked, _SAME_CHAIN)]))
 
 
-def dealt_with() -> Case:
+def dealt_with() -> Coalesce:
     """For annotating runs: the reasons that may arise after the draft."""
-    return _first(_dealt_with())
-
-
-def _dealt_with() -> list[tuple[Q, str]]:
     is_invoked_again = Func(chain(), "queued_at", template=_INVOKED_AGAIN, output_field=BooleanField())
     may_have_parent = Q(parent__isnull=False) | Q(original__isnull=False)
-    return [
-        *((Q(Exact(recovery(), state)), words) for state, words in _SETTLED.items()),
+    reasons = [
         (may_have_parent & Q(is_invoked_again), INVOKED_AGAIN),
         (Q(Func("id", template=_INVOKES_A_REPLAYED_RUN, output_field=BooleanField())), _CHILD_REPLAYED),
     ]
+    return Coalesce(by_recovery(_SETTLED), _first(reasons))
 
 
 def _refused_by_source(action: BulkAction) -> list[tuple[Q, str]]:

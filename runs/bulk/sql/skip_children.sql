@@ -7,7 +7,8 @@ WITH RECURSIVE eligible AS MATERIALIZED (
     SELECT chain, id, true FROM eligible
     UNION
     SELECT (SELECT coalesce(original_id, id) FROM runs_run WHERE id = first.parent_id), run_id, false
-    FROM member, LATERAL (SELECT parent_id FROM runs_run WHERE id = member.chain AND parent_id IS NOT NULL OFFSET 0) AS first
+    FROM member, LATERAL (SELECT parent_id FROM runs_run WHERE id = member.chain OFFSET 0) AS first
+    WHERE first.parent_id IS NOT NULL  -- out here, or run_by_parent might be read whole for each
 ), family AS (
     SELECT run_id, is_own, bool_or(is_own) OVER (PARTITION BY chain) AS is_replayed FROM member
 )
