@@ -6,7 +6,7 @@ WITH link AS MATERIALIZED (
 ), repeated AS (
     SELECT (SELECT ctid FROM runs_run WHERE id = link.child_id) AS place, earlier.*
     FROM link,
-    LATERAL (SELECT original_id AS chain FROM runs_run WHERE id = link.run_id AND replay_of_id IS NOT NULL OFFSET 0) AS parent,
+    LATERAL (SELECT original_id AS chain, replay_of_id FROM runs_run WHERE id = link.run_id OFFSET 0) AS parent,
     LATERAL (
         SELECT child.*
         FROM (SELECT parent.chain AS id UNION ALL SELECT id FROM runs_run WHERE original_id = parent.chain) AS member,
@@ -17,6 +17,7 @@ WITH link AS MATERIALIZED (
         ) AS child
         ORDER BY child.id DESC LIMIT 1
     ) AS earlier
+    WHERE parent.replay_of_id IS NOT NULL  -- out here, or run_by_replay_of might be read whole for each
 ), chained AS (
     UPDATE runs_run AS run SET replay_of_id = repeated.id, original_id = repeated.chain
     FROM repeated WHERE run.ctid = ANY(ARRAY(SELECT place FROM repeated)) AND run.ctid = repeated.place
