@@ -51,6 +51,9 @@ def rows_matching(
     if _estimate(rows) <= min(by_index, by_scan) or _is_dense(rows, newest_first, walk):
         return rows.filter(walk)
     found = matches if by_index < by_scan else Event.objects.filter(holds).values("id")
+    # Few are listed, since a list in several parts would search again for each part.
+    if expected >= _MANY and len(ids := _first_ids(found, FEW + 1)) <= FEW:
+        return rows.filter(by_event_ids(text_array(ids)))
     return rows.filter(by_event_ids(ArraySubquery(found)))
 
 
