@@ -1,6 +1,6 @@
 """Starts runs again. A replay passes by the controls that would drop it, but for a singleton, and waits its turn."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from db.fields import new_ids
@@ -10,10 +10,11 @@ from engine.flow.keys import BadKey, singleton_name
 from engine.lifecycle import NewRun, RunRow, start_runs
 from engine.names import NameClaim, take_names
 from engine.sql import sql
-from events.store import load_events
+from events.store import StoredEvent, load_events
 from runs.control import Refused, Replay
 from runs.models import Function
 
+_EVENTS_AT_ONCE = 200  # each may be megabytes
 _BUSY = "Another run with the same singleton key is open. Cancel it or let it end first."
 EVENT_GONE = "This run's event is no longer stored."
 
@@ -24,15 +25,15 @@ def start_replays(replays: Sequence[Replay]) -> dict[str, str | Refused]:
     stored = Function.objects.filter(id__in={replay.run.function_id for replay in replays}).select_related("app")
     functions = {function.id: EngineFunction.of(function) for function in stored}
     keyed = {function.id for function in functions.values() if function.has_keys}
-    events = load_events({run.event_id for run, _, _ in replays if run.event_id and run.function_id in keyed})
+    events = _events_in_turn([run.event_id if run.function_id in keyed else None for run, _, _ in replays])
     found = {row[0] for row in sql.run("find_events", ids=[run.event_id for run, _, _ in replays])}
     results: dict[str, str | Refused] = {}
     runs, claims, ids = {}, [], new_ids()
-    for place, (run, _, is_edited) in enumerate(replays):
+    for place, ((run, _, is_edited), event) in enumerate(zip(replays, events, strict=True)):
         if not run.event_id or run.event_id not in found:
             results[run.id] = Refused(EVENT_GONE)
             continue
-        function, event = functions[run.function_id], events.get(run.event_id)
+        function = functions[run.function_id]
         # A microsecond apart and all in the past, so that they start in the order of the runs that they repeat.
         queued_at = now - timedelta(microseconds=len(replays) - 1 - place)
         row = RunRow(next(ids), function.environment_id, function.id, run.event_id, queued_at, is_edited=is_edited)
@@ -56,3 +57,10 @@ def start_replays(replays: Sequence[Replay]) -> dict[str, str | Refused]:
     ]:
         sql.run("keep_steps", steps=as_json(kept))
     return results
+
+
+def _events_in_turn(ids: Sequence[str | None]) -> Iterator[StoredEvent | None]:
+    for start in range(0, len(ids), _EVENTS_AT_ONCE):
+        some = ids[start : start + _EVENTS_AT_ONCE]
+        events = load_events(set(filter(None, some)))
+        yield from (events.get(event_id or "") for event_id in some)

@@ -7,6 +7,7 @@ from runs.models import BulkAction
 from ui.formats import counted
 
 CHUNK = 500
+WHOLE_REPLAYS_CHUNK = 2_000  # they copy no steps, and lock only ended runs, which the engine does not wait for
 _SECONDS_BETWEEN_LOOKS = 0.5
 _LONGEST_WAIT_SECONDS = 2  # so that a slow rate is not taken for a stalled action
 _CATCH_UP = timedelta(seconds=3)  # the most lost time that a rate makes up for
@@ -34,7 +35,7 @@ def why_stop(action: BulkAction, cancelled: int) -> str | None:
 
 def allowance(action: BulkAction, unsettled: int, now: datetime) -> Allowance:
     """`unsettled` is how many watched replays have neither passed nor failed."""
-    room = CHUNK
+    room = WHOLE_REPLAYS_CHUNK if action.verb == action.Verb.REPLAY and not action.from_failed_step else CHUNK
     if action.canary and is_canary(action) and (unsettled or action.done < action.canary):
         room = min(room, action.canary - action.done)
     elif action.brake:

@@ -25,6 +25,7 @@ from runs.control import control_for
 from runs.models import BulkAction, Run
 
 _GONE = "It has been deleted."
+_FEWEST_READ = 500  # items at once, since any number of them may be skipped
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +84,8 @@ def _advance(action_id: str) -> tuple[BulkAction, float]:
 def _next_ids(action: BulkAction, most: int) -> list[str]:
     after = action.reached
     while most and action.left:
-        items = [item for is_own, *item in sql.run("find_next_items", action=action.id, reached=after) if is_own]
+        rows = sql.run("find_next_items", action=action.id, reached=after, most=max(most, _FEWEST_READ))
+        items = [(run_id, is_waiting) for is_own, run_id, is_waiting in rows if is_own]
         if ids := [run_id for run_id, is_waiting in items if is_waiting]:
             return ids[:most]
         after = items[-1][0]

@@ -3,15 +3,15 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
-from django.db import OperationalError, connection
+from django.db import OperationalError, connection, transaction
 from django.db.models import F
 
 from access.models import AuditEntry, Environment
 from runs.actions.many import cancel_runs, replay_runs
 from runs.bulk import eligibility, lifecycle, pacing, tasks, work
-from runs.models import BulkAction, BulkItem, Dismissal, Run
+from runs.models import Attempt, BulkAction, BulkItem, Dismissal, Run
 from tests.support.engine import function, invoke, sent
-from tests.support.history import add_function, add_run
+from tests.support.history import add_function, add_run, add_step
 
 
 def replays_of():
@@ -23,7 +23,7 @@ def replay(run_id):
 
 
 def test_every_match_is_replayed_once_and_each_has_a_result(incident, monkeypatch):
-    monkeypatch.setattr(pacing, "CHUNK", 2)
+    monkeypatch.setattr(pacing, "WHOLE_REPLAYS_CHUNK", 2)
     failed = incident.fail(5)
     started = incident.start(reason="The mail server is back")
     assert (started["state"], started["total"], started["done"]) == ("running", 5, 0)
@@ -126,7 +126,7 @@ def test_a_run_that_someone_else_replays_after_the_draft_is_skipped(incident, ou
 
 
 def test_two_people_and_several_workers_at_once_replay_each_run_once(incident, monkeypatch):
-    monkeypatch.setattr(pacing, "CHUNK", 3)
+    monkeypatch.setattr(pacing, "WHOLE_REPLAYS_CHUNK", 3)
     failed = incident.fail(14)
     actions = [BulkAction.objects.get(id=incident.start()["id"]) for _ in range(2)]
 
@@ -180,7 +180,7 @@ def test_a_task_delivered_twice_acts_once_and_a_lost_one_is_sent_again(incident,
 
 
 def test_stop_leaves_the_rest_alone_and_a_new_action_takes_them_up(incident, monkeypatch):
-    monkeypatch.setattr(pacing, "CHUNK", 2)
+    monkeypatch.setattr(pacing, "WHOLE_REPLAYS_CHUNK", 2)
     failed, started = incident.fail(5), incident.start()
     incident.advance(started)
     assert incident.post(f"/{started['id']}/stop").json()["stop_reason"] == "Stopped by JSON API."
@@ -239,3 +239,18 @@ def test_nothing_crosses_environments(incident):
 def test_a_filter_that_can_match_nothing_finishes_at_once(incident):
     ended = incident.finish(incident.start(filter={"function": "unknown"}))
     assert (ended["state"], ended["total"]) == ("finished", 0)
+
+
+def test_a_draft_reads_few_rows_when_the_statistics_predate_every_invocation(incident, environment):
+    function = add_function(environment)
+    runs = [add_run(function, "failed") for _ in range(100)]
+    for run in runs:
+        add_step(run, "call")
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("ANALYZE runs_run, runs_attempt; SET LOCAL enable_seqscan = off")
+        Run.objects.update(parent="gone")
+        Attempt.objects.update(child_run="gone")
+        assert incident.start(dry_run=True)["total"] == 100
+        for index in ("run_by_parent", "attempt_by_child"):
+            cursor.execute("SELECT pg_stat_get_xact_tuples_returned(%s::regclass)", [index])
+            assert cursor.fetchone()[0] < 1_000

@@ -3,4 +3,4 @@
 SELECT action_id = %(action)s, run_id, skip_reason IS NULL FROM runs_bulkitem
 WHERE (action_id, run_id) > (%(action)s, %(reached)s)
 ORDER BY action_id, run_id
-LIMIT 1000
+LIMIT %(most)s
