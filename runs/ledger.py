@@ -27,6 +27,7 @@ class Recovery(models.TextChoices):
 
 
 UNRECOVERED = (Recovery.FAILED_AGAIN, Recovery.NOT_REPLAYED)
+FEW = 500
 
 # A join, since looking each chain up in turn takes several times as long. Those that nothing was done about have one
 # failed run each, so they are simply counted.
@@ -95,7 +96,13 @@ def in_recovery(runs: RunQuerySet, state: str) -> RunQuerySet:
     latest = failed.filter(_row_by_row(~has_later_in(failed)))
     if state == "all":
         return latest
-    return latest.filter(is_in(UNRECOVERED if state == "unrecovered" else [state]))
+    states = UNRECOVERED if state == "unrecovered" else [state]
+    if Recovery.NOT_REPLAYED not in states:
+        # A rare state would be sought through every failure, so the chains that may be in it are looked up.
+        remedies = Remedy.objects.filter(rank=Recovery.values.index(state))
+        if len(chains := list(remedies.values_list("chain_id", flat=True)[: FEW + 1])) <= FEW:
+            latest = latest.among([*chains, *Run.objects.among(chains, "original").values_list("id", flat=True)])
+    return latest.filter(is_in(states))
 
 
 def is_in(states: Collection[str]) -> Case:
