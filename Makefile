@@ -21,7 +21,7 @@ demo: .venv/.app ## Run Stepwell with the example shop and live traffic
 	@exec $(BIN)/stepwell demo $(ARGS)
 
 test: fetch-chromium fetch-temporal fetch-redis $(SDKS) $(EXAMPLES) ## Run the tests, on a real PostgreSQL, Temporal, Redis, Chromium and Node
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
