@@ -83,6 +83,7 @@ def _import_listings(stage: _SideStage, moment: datetime, count: int, paragraphs
         stage.waited = max(free_at - sent_at, timedelta(0))
         stage.send("listing/imported", shop_module("catalogue").new_listing(paragraphs), sent_at)
         run = stage.chunk.runs[-1]
-        # One that is still open keeps the only slot past the present.
-        free_at += timedelta(milliseconds=run.active_ms) if run.active_ms else HOUR
+        # One that is executing keeps the only slot past the present. One that is backing off has given it up.
+        if run.status != Status.RETRYING:
+            free_at += timedelta(milliseconds=run.active_ms) if run.active_ms else HOUR
     stage.waited = timedelta(0)

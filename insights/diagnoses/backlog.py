@@ -17,10 +17,10 @@ from django.utils.http import urlencode
 from access.models import Environment
 from engine.models import Lane
 from engine.protocol.registration import read_function
-from insights.diagnoses.trend import Trend, trend_of
-from runs.control import control_for
+from insights.diagnoses.trend import LEAST_SIZE, Trend, trend_of
+from runs.control import backlog_of, control_for
 from runs.links import RunLinks
-from runs.models import Function, Heartbeat, Measure, Rollup, Status
+from runs.models import Function, Heartbeat, Measure, Rollup, Source, Status
 from runs.rollups.histograms import Percentiles
 from runs.rollups.reading import Tally
 from runs.why.diagnosis import Diagnosis, Fix, Link
@@ -44,6 +44,9 @@ def diagnose_backlogs(environment: Environment, function_ids: Collection[int] | 
     """The largest first."""
     minute, peaks = _latest_peaks(environment, function_ids)
     trends = {function_id: trend for function_id, sizes in peaks.items() if (trend := trend_of(sizes))}
+    # The samples are peaks, so they still show a backlog that has just been cancelled or worked off.
+    now = backlog_of(environment) if trends else {}
+    trends = {key: trend._replace(size=now[key]) for key, trend in trends.items() if now.get(key, 0) >= LEAST_SIZE}
     if not trends:
         return []
     window = Window(minute - _MINUTES_READ * MINUTE, minute, MINUTE, _MINUTES_READ)
@@ -56,7 +59,7 @@ def diagnose_backlogs(environment: Environment, function_ids: Collection[int] | 
     for key, function in sorted(functions.items(), key=lambda pair: -trends[pair[0]].size):
         trend, limit, slow = trends[key], limits.get(key), slowdowns.get(key)
         done = max(sum(counts.get(key, [])[-trend.minutes :]) for counts in (steps, ended)) / trend.minutes
-        cause = _causes(limit, slow)
+        cause = _causes(function, limit, slow)
         if not has_engine and function.app.can_sync:
             cause, done = "no engine is running", 0
         if trend.size >= done * _LEAST_WAIT_MINUTES:
@@ -113,10 +116,10 @@ def _diagnose(
         kind, outlook = "backlog_growing", f"it grows by {_rate(net)} a minute and will not drain"
     else:
         kind, outlook = "backlog_growing", "it is not shrinking and will not drain"
-    sentence = (
-        f"{function.name} has a backlog of about {trend.size:,} because {cause}: steps arrive at {_rate(done + net)} "
-        f"a minute and finish at {_rate(done)}, so {outlook}."
-    )
+    rates = f"steps arrive at {_rate(done + net)} a minute and finish at {_rate(done)}"
+    if not done and not net:
+        rates = "no step has finished lately"
+    sentence = f"{function.key} has a backlog of about {trend.size:,} because {cause}: {rates}, so {outlook}."
     return Diagnosis(kind, sentence, evidence, fixes, minutes_left is None or minutes_left > _SOON_MINUTES)
 
 
@@ -125,7 +128,7 @@ def _evidence(
 ) -> list[Link]:
     runs = RunLinks.of(environment, Window(minute - 2 * MINUTE, None, MINUTE, 3)).for_function(function)
     evidence = [
-        Link("Waiting runs", runs.now(backlog="true")),
+        Link("Runs in the backlog", runs.now(backlog="true")),
         Link.to("Charts", "function", environment, function.id, last="1h"),
     ]
     if is_limited:
@@ -159,12 +162,16 @@ def _full_limits(functions: dict[int, Function]) -> dict[int, str]:
     return found
 
 
-def _causes(limit: str | None, slow: _Slowdown | None) -> str:
+def _causes(function: Function, limit: str | None, slow: _Slowdown | None) -> str:
     causes = [limit] if limit else []
     if slow:
         before, now = format_duration(slow.before_ms), format_duration(slow.now_ms)
         causes.append(f"the step {slow.step} has slowed from {before} to {now}")
-    return " and ".join(causes) or "more is due than gets done, though no limit is full and no step has slowed"
+    if causes:
+        return " and ".join(causes)
+    if function.app.source != Source.ENGINE:  # whose workers' limits are not known here
+        return "more has come than its workers could take up"
+    return "more has come than could be started, though no limit is full and no step has slowed"
 
 
 def _rate(per_minute: float) -> str:

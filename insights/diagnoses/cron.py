@@ -13,7 +13,7 @@ from engine.routing.backfills import MOST_AT_ONCE, missed_between
 from insights.diagnoses.pointers import function_fix, sync_fix, syncs_link, was_removed_by_hand
 from runs.actions.many import why_not_invoke
 from runs.cron import clock_change, in_words, zone_of
-from runs.models import Function, Heartbeat, Outcome, Tick
+from runs.models import Function, Heartbeat, Outcome, Status, Tick
 from runs.why.diagnosis import Diagnosis, Fix, Link
 from ui.formats import counted, format_minute, length_of
 from ui.periods import DAY
@@ -85,7 +85,7 @@ def _missed(environment: Environment, functions: Sequence[Function], since: date
         which = f"its tick of {in_its_zone(cron, first)}"
         if count > 1:
             which = f"{count:,} ticks, from {in_its_zone(cron, first)} to {in_its_zone(cron, last)},"
-        sentence = f"{function.name} missed {which} while Stepwell was down."
+        sentence = f"{function.key} missed {which} while Stepwell was down."
         fixes = [] if why_not_invoke(function) else [_backfill(environment, function, count, first, last)]
         diagnosis = Diagnosis(
             "cron_missed", sentence, [timeline_link(environment, function, last)], fixes, since is not None
@@ -109,7 +109,7 @@ def _overdue(environment: Environment, functions: Sequence[Function]) -> list[Mi
     found, why = [], _why_overdue() if oldest else ""
     for function in functions:
         if schedule := oldest.get(function.id):
-            sentence = f"{function.name} has not had its tick of {in_its_zone(schedule.cron, schedule.tick_at)}, {why}."
+            sentence = f"{function.key} has not had its tick of {in_its_zone(schedule.cron, schedule.tick_at)}, {why}."
             found.append(
                 MissedCron(function, 1, Diagnosis("cron_overdue", sentence, [timeline_link(environment, function)]))
             )
@@ -127,10 +127,11 @@ def _paused(environment: Environment, functions: Sequence[Function]) -> Iterator
         # From the last that was due before the pause, which may have fired late.
         before = function.ticks.filter(due_at__lt=function.paused_at).aggregate(at=Max("due_at"))["at"]
         held = function.ticks.filter(due_at__gte=before or function.paused_at, fired_at__gte=function.paused_at)
-        if count := held.filter(state=Tick.State.PAUSED).count():
-            runs = "run of its last tick waits" if count == 1 else f"runs of its last {count:,} ticks wait"
+        held = held.filter(state=Tick.State.PAUSED, event__runs__status=Status.QUEUED)  # some may have been cancelled
+        if count := held.values("due_at").distinct().count():
+            runs = "run of one tick waits" if count == 1 else f"runs of {count:,} ticks wait"
             resume = function_fix("Resume and run all queued", "resume", environment, function)
-            sentence = f"{function.name} is paused, so the {runs} as queued."
+            sentence = f"{function.key} is paused, so the {runs} as queued."
             yield Diagnosis("cron_paused", sentence, [timeline_link(environment, function)], [resume])
 
 
@@ -150,7 +151,7 @@ def _removals(environment: Environment, functions: Iterable[Function], since: da
         remover = f"the removal of {app.name}" if was_asked_for else f"a sync of {app.name}"
         lost = "it" if function.archived_at else f"its schedule ({in_words(tick.cron)})"
         sentence = (
-            f"{function.name} {'did' if tick.due_at <= now else 'will'} not run at {due}, because {remover} "
+            f"{function.key} {'did' if tick.due_at <= now else 'will'} not run at {due}, because {remover} "
             f"took {lost} away on {in_its_zone(tick.cron, removed_at)}."
         )
         is_unmended = not crons and not was_asked_for

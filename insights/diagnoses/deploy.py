@@ -31,7 +31,7 @@ def diagnose_apps(environment: Environment, app_ids: Collection[int] | None = No
     apps = App.objects.filter(environment=environment, source=Source.ENGINE)
     syncs = Sync.objects.filter(app=OuterRef("id"))
     described = (apps if app_ids is None else apps.filter(id__in=app_ids)).annotate(
-        sync_error=Subquery(syncs.order_by("-checked_at").values("error")[:1]),
+        sync_error=Subquery(syncs.standing().order_by("-checked_at").values("error")[:1]),
         synced_at=Subquery(syncs.filter(error="").order_by("-id").values("created_at")[:1]),
     )
     served = [app for app in described.select_related("probe", "environment").order_by("name") if app.is_served]
@@ -60,7 +60,8 @@ def _faults(activity: Activity, app: App, sync_error: str | None, synced_at: dat
         yield _probed(activity, app, probe)
     elif sync_error:
         damage = _damage(activity, app, activity.failing(app))
-        sentence = f"The last sync failed and changed nothing, and {damage}: {sync_error}"
+        error = sync_error if sync_error.endswith((".", "?")) else f"{sync_error}."
+        sentence = f"Cannot sync {app.name}: {error} Its functions stay as they were, and {damage}."
         yield Diagnosis("sync_error", sentence, [syncs_link(app), *_failing_runs(activity, app)], [sync_fix(app)])
     elif synced_at and activity.now - synced_at < _HOUR:
         yield from _failures_since(activity, app, synced_at)
@@ -85,8 +86,10 @@ def _probed(activity: Activity, app: App, probe: Probe) -> Diagnosis:
     )
     again = Fix("Probe again", reverse("probe-app", args=place), api=f"/api/apps/{quote(app.name)}/probe")
     fix = sync_fix(app) if probe.cause in _MENDED_BY_SYNC else again
-    sentence = f"{probe.problem}, {damage}; {probe.advice}."
-    return Diagnosis(probe.cause, sentence, [probed, *_failing_runs(activity, app)], [fix])
+    links = [probed, *_failing_runs(activity, app)]
+    if probe.cause == Cause.WRONG_PATH:
+        links.append(Link.to("Enter its new URL", "apps", activity.environment, moved=str(app.id)))
+    return Diagnosis(probe.cause, f"{probe.problem}, {damage}; {probe.advice}.", links, [fix])
 
 
 def _failures_since(activity: Activity, app: App, synced_at: datetime) -> Iterator[Diagnosis]:
@@ -128,16 +131,16 @@ def _removal(activity: Activity, app: App) -> Iterator[Diagnosis]:
     unheard = Tally(environment, Measure.EVENTS, window, names=orphaned).totals("name")
     is_renamed = environment.apps.filter(url=app.url, functions__archived_at=None).exclude(id=app.id).exists()
 
-    sentence = (
-        f"A sync on {format_minute(removed_at)} removed {_share(len(gone), len(gone) + left, app)} ({_names(gone)})"
-    )
+    is_one_sync = all(function.archived_at == removed_at for function in gone)
+    remover = f"{'A sync on' if is_one_sync else 'Syncs up to'} {format_minute(removed_at)}"
+    sentence = f"{remover} removed {_share(len(gone), len(gone) + left, app)} ({_names(gone)})"
     evidence, is_felt = [syncs_link(app)], True
     if unheard:
         name = max(unheard, key=unheard.__getitem__)
         sentence += f", and the event {name} still comes but starts nothing"
         evidence.append(Link.to(counted(unheard[name], "event"), "events", environment, name=name, **window.query()))
     elif any(activity.failures[function.id] for function in gone):
-        sentence += ", and runs of what is gone are failing"
+        sentence += ", and runs of a removed function are failing"
         evidence += _failing_runs(activity, app)
     else:
         is_felt = not left and not is_renamed

@@ -111,9 +111,14 @@ class SyncQuerySet(models.QuerySet["Sync"]):
         syncs = list(older.select_related("app").order_by("-id")[: size + 1])
         return Page(syncs[:size], str(syncs[size - 1].id) if len(syncs) > size else None)
 
+    def standing(self) -> Self:
+        """Without the failures at a URL from which their app has since moved."""
+        moved = Sync.objects.filter(app=OuterRef("app"), id__gt=OuterRef("id"), error="").exclude(url=OuterRef("url"))
+        return self.filter(models.Q(error="") | ~Exists(moved))
+
     def failing(self) -> list["Sync"]:
         """For each URL tried within the last minute, its latest result if that is an error."""
-        recent = self.filter(checked_at__gt=Now() - timedelta(minutes=1))
+        recent = self.standing().filter(checked_at__gt=Now() - timedelta(minutes=1))
         return [sync for sync in recent.select_related("app").newest_per_url() if sync.error]
 
 

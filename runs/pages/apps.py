@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Any
 
 from django import forms
-from django.db.models import F, Max, QuerySet
+from django.db.models import F, Max
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
@@ -22,7 +22,9 @@ _SYNCS_SHOWN = 30
 @requires_role(Role.VIEWER)
 @require_GET
 def app_list(request: ScopedRequest) -> HttpResponse:
-    return render_apps(request)
+    """`?moved=` names an app whose URL is put in the form, to be corrected."""
+    moved = request.environment.apps.filter(id=forms.IntegerField(required=False).clean(request.GET.get("moved")))
+    return render_apps(request, typed_url=public_url(moved.values_list("url", flat=True).first() or ""))
 
 
 def render_apps(request: ScopedRequest, typed_url: str = "", problem: str = "") -> HttpResponse:
@@ -69,8 +71,8 @@ def _last_runs(request: ScopedRequest) -> dict[int, datetime]:
     return dict(functions.annotate(at=Max(of_last_run("queued_at"))).values_list("app", "at"))
 
 
-def _latest_by_app(syncs: QuerySet[Sync]) -> dict[int | None, Sync]:
-    return {sync.app_id: sync for sync in syncs.order_by("app", "-checked_at").distinct("app")}
+def _latest_by_app(syncs: SyncQuerySet) -> dict[int | None, Sync]:
+    return {sync.app_id: sync for sync in syncs.standing().order_by("app", "-checked_at").distinct("app")}
 
 
 def _history(request: ScopedRequest, syncs: SyncQuerySet) -> dict[str, Any]:

@@ -62,7 +62,7 @@ def read_the_six_diagnoses(page, check_looks, server):
     for words in (
         "announce-listing is paused, and a run waits",
         "listing/approved came too early",
-        "Count stock missed 3 ticks",
+        "count-stock missed 3 ticks",
         "its concurrency limit of 1 is saturated and the step translate has slowed",
         "so both functions of example-support fail when called",
         "subscription/started was sent with the same payload twice",

@@ -3,10 +3,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from insights.diagnoses import backlog
 from insights.diagnoses.attention import needing_attention
 from insights.diagnoses.backlog import diagnose_backlogs
 from insights.diagnoses.trend import trend_of
-from runs.models import Attempt, BulkAction, Function, Heartbeat
+from runs.models import App, Attempt, BulkAction, Function, Heartbeat
 from runs.rollups.backlog import record_backlog
 from tests.support.engine import function
 from tests.support.history import add_run
@@ -27,6 +28,10 @@ from ui.periods import MINUTE, floor_to
         ([1000, 900, 800, 700, 5000], -100),
         ([1000, 800, 1300, 1100, 1600, 1400], 80),
         ([2000, 1900, 1800, 1700, 1750, 1800, 1850, 1860], 50),
+        ([0, 100, 8000, 8000, 8000], 0),
+        ([460, 440, 420, 400, 380, 380, 380, 380], 0),
+        ([460, 440, 420, 400, 400, 380], -15),
+        ([52, 52, 52, 51, 51, 51, 51, 51, 50, 50, 50, 50, 50], -0.2),
     ],
 )
 def test_the_trend_of_each_minutes_peak(peaks, change):
@@ -35,7 +40,7 @@ def test_the_trend_of_each_minutes_peak(peaks, change):
 
 
 @pytest.fixture
-def stage(engine):
+def stage(engine, monkeypatch):
     minute = floor_to(timezone.now(), MINUTE)
 
     def add_steps(work, minutes_ago, count, **durations):
@@ -59,6 +64,7 @@ def stage(engine):
         add_steps(work, 90, 20, load=2, resize=100)
         for ago in range(1, len(peaks)):
             add_steps(work, ago, done, load=8, resize=resize_ms)
+        monkeypatch.setattr(backlog, "backlog_of", lambda _: {work.id: peaks[-1]})
         return diagnose_backlogs(engine.environment)
 
     return stage
@@ -90,7 +96,7 @@ def test_a_backlog_that_nothing_works_on_will_not_drain(stage):
     Heartbeat.objects.filter(role="engine").delete()
     (found,) = stage([900, 700, 500], done=0)
     assert found.sentence == (
-        "work has a backlog of about 500 because no engine is running: steps arrive at 0 a minute and finish at 0, "
+        "work has a backlog of about 500 because no engine is running: no step has finished lately, "
         "so it is not shrinking and will not drain."
     )
 
@@ -103,3 +109,17 @@ def test_a_backlog_that_nothing_works_on_will_not_drain(stage):
 def test_a_burst_needs_no_attention(engine, stage, peaks, done, shown):
     assert len(stage(peaks, done)) == shown
     assert needing_attention(engine.environment) == []
+
+
+def test_a_backlog_that_has_just_gone_is_not_reported_from_its_samples(engine, stage, monkeypatch):
+    assert stage([8360, 8180, 8000], done=20)
+    monkeypatch.undo()  # the engine's own count, in which nothing is due
+    assert diagnose_backlogs(engine.environment) == []
+
+
+def test_nothing_is_said_of_the_limits_of_workers_elsewhere(engine, stage):
+    (found,) = stage([100, 200, 300, 310], done=20)
+    assert "because more has come than could be started, though no limit is full" in found.sentence
+    App.objects.update(source="temporal")
+    (found,) = diagnose_backlogs(engine.environment)
+    assert "because more has come than its workers could take up: " in found.sentence

@@ -62,7 +62,7 @@ def test_missed_ticks_are_named_in_their_zone_and_backfilled_once_with_their_own
     for _ in range(2):
         page = client.post(fix.href, fix.fields, follow=True).text
     assert page.count('data-state="backfilled"') == 2
-    assert "1 Jan 00:00" in page
+    assert f'{year - 1}</span> 00:00<span class="muted"> JST' in page
     events = sorted((sent(call)["event"] for call in engine.claim()), key=lambda event: event["ts"])
     assert [(event["data"]["scheduledAt"], event["id"], event["ts"] / 1000) for event in events] == [
         (f"{due:%Y-%m-%dT%H:%M:%SZ}", f"{due:%Y-%m-%dT%H:%M:%SZ}", due.timestamp()) for due in map(new_year, (2, 1))
@@ -122,13 +122,22 @@ def test_a_paused_function_holds_its_tick(engine, yearly, client):
     pause_function(Actor(engine.environment, "Console"), yearly)
     assert attention(engine) == []
     was_down_since(new_year(0))
-    assert engine.passes.route()
+    engine.route()
     paused = of_function(engine)["cron_paused"]
-    assert paused.sentence == "work is paused, so the run of its last tick waits as queued."
+    assert paused.sentence == "work is paused, so the run of one tick waits as queued."
     client.post(paused.fixes[0].href)
     assert len(engine.claim()) == 1
     assert attention(engine) == []
     assert "The function was paused, so its run was held." in client.get(paused.evidence[0].href).text
+
+
+def test_a_held_tick_whose_run_was_cancelled_no_longer_waits(engine, yearly, client):
+    pause_function(Actor(engine.environment, "Console"), yearly)
+    was_down_since(new_year(0))
+    engine.route()
+    client.post(f"/env/dev/runs/{yearly.runs.get().id}/cancel/")
+    assert yearly.runs.get().status == "cancelled"
+    assert attention(engine) == []
 
 
 def test_a_tick_that_flow_control_turned_away_says_so(engine):

@@ -72,7 +72,7 @@ def test_functions_that_the_app_no_longer_serves_until_it_is_synced(engine, clie
     assert client.get(gone.evidence[1].href).text.count("data-row-link") == 2
     engine.register(*THREE[:2], url=app.url)
     (removed,) = sentences(engine)
-    assert removed.endswith("removed one of the 3 functions of shop (c), and runs of what is gone are failing.")
+    assert removed.endswith("removed one of the 3 functions of shop (c), and runs of a removed function are failing.")
 
 
 def test_a_removed_function_needs_attention_only_while_its_events_come(engine):
@@ -100,8 +100,8 @@ def test_a_failed_sync_is_told_once_and_gives_way_to_its_cause(engine, client):
         record_sync(engine.environment, app.url, "The cron schedule is <b>invalid</b>.")
         probe_due_apps()
     assert sentences(engine) == [
-        "The last sync failed and changed nothing, and no function of shop is failing: "
-        "The cron schedule is <b>invalid</b>."
+        "Cannot sync shop: The cron schedule is <b>invalid</b>. "
+        "Its functions stay as they were, and no function of shop is failing."
     ]
     assert client.get("/env/dev/attention/").text.count("&lt;b&gt;invalid") == 1
     assert "invalid" not in client.get("/env/dev/").text
@@ -162,3 +162,32 @@ def test_runs_that_retry_on_an_app_that_the_probe_cannot_reach_are_not_told_agai
         App.objects.update(url=proxy.url)
         probe_due_apps()
     assert [one.kind for one in needing_attention(engine.environment)] == ["unreachable"]
+
+
+def test_an_app_that_has_moved_is_mended_by_its_new_url_even_while_the_old_one_is_asked(engine, client):
+    with Upstream(lambda _: (404, b"")) as old:
+        engine.register(*THREE, url=old.url)
+        record_sync(engine.environment, old.url, "It answered HTTP 404.")
+        probe_due_apps()
+    (moved,) = needing_attention(engine.environment)
+    assert moved.evidence[-1].label == "Enter its new URL"
+    assert f'name="url" value="{old.url}"' in client.get(moved.evidence[-1].href).text
+
+    engine.register(*THREE, url=f"{old.url}/new")
+    record_sync(engine.environment, old.url, "It answered HTTP 404.")
+    assert sentences(engine) == []
+    assert "Cannot sync" not in client.get("/env/dev/apps/").text
+    record_sync(engine.environment, f"{old.url}/newer", "Its id is too long", App.objects.get())
+    assert sentences(engine)[0].startswith("Cannot sync shop: Its id is too long. Its functions stay")
+
+
+def test_removals_by_several_syncs_are_not_laid_to_the_last(engine):
+    def removal():
+        return diagnose_app(engine.environment, App.objects.get())[0].sentence
+
+    engine.register(*THREE, function("d", on="d"))
+    engine.register(*THREE[:2])
+    assert removal().startswith("A sync on ")
+    Function.objects.update(archived_at=F("archived_at") - timedelta(hours=2))
+    engine.register(THREE[0])
+    assert removal().startswith("Syncs up to ")

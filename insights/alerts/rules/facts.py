@@ -102,7 +102,9 @@ class Facts:
     @cached_property
     def failed_syncs(self) -> list[Sync]:
         """An app's is failed until it syncs, at any URL. A URL that never named an app may be a slip, so it lapses."""
-        syncs = self.environment.syncs.exclude(url__startswith=_SAMPLE).select_related("app").newest_per_url()
+        syncs = (
+            self.environment.syncs.standing().exclude(url__startswith=_SAMPLE).select_related("app").newest_per_url()
+        )
         latest = {sync.app_id or sync.url: sync for sync in sorted(syncs, key=lambda sync: sync.checked_at)}
         return [sync for sync in latest.values() if sync.error and (sync.app or self.now - sync.checked_at < _HOUR)]
 
