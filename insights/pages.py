@@ -1,5 +1,7 @@
 """The overview, and the charts on a function's page."""
 
+import json
+import shlex
 from typing import Any
 
 from django.http import Http404, HttpResponse
@@ -14,6 +16,7 @@ from insights.charts.plots import plot
 from insights.charts.shapes import Chart, format_value
 from runs.filters import FunctionScope
 from runs.lookups import get_function
+from runs.models import Function
 from runs.pages.scope import scope_choices
 from ui.lists import DEFAULT_LAST, render_list
 
@@ -33,6 +36,8 @@ def dashboard(request: ScopedRequest, function_id: int | None = None) -> HttpRes
         context: dict[str, Any] = {}
         if functions := list(filters.matches()):
             board = Dashboard(filters, functions, function)
+            if not function and not environment.runs.exists() and not board.headline().volume:
+                return _first_steps(functions)
             charts: dict[str, Chart] = {name: getattr(board, name)() for name in board.CHARTS}
             cards = [
                 (name, chart, None if chart.is_empty else plot(chart, board.axis)) for name, chart in charts.items()
@@ -42,6 +47,14 @@ def dashboard(request: ScopedRequest, function_id: int | None = None) -> HttpRes
 
     context = {"function": function} if function else scope_choices(environment)
     return render_list(request, "charts", filters, load, poll_seconds=_POLL_SECONDS, **context)
+
+
+def _first_steps(functions: list[Function]) -> dict[str, Any]:
+    """In place of empty charts: what has been synced, and a command that starts one of them."""
+    live = [function for function in functions if not function.archived_at]
+    names = (trigger.get("event", "") for function in live for trigger in function.triggers)
+    name = next((name for name in names if name and "*" not in name and not name.startswith("inngest/")), None)
+    return {"synced": len(live), "first_event": name and shlex.quote(json.dumps({"name": name, "data": {}}))}
 
 
 @requires_role(Role.VIEWER)

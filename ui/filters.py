@@ -74,6 +74,20 @@ def problems_in(form: forms.BaseForm) -> list[tuple[str, str]]:
     return [(name, str(error)) for name, errors in form.errors.items() for error in errors]
 
 
+def filters_in_words(query: QueryDict) -> list[tuple[str, str]]:
+    """Each name and value of a valid query, for a confirmation to repeat."""
+
+    def in_words(name: str, value: str) -> str:
+        return format_minute(forms.DateTimeField().clean(value)) if name in ("since", "until") else value
+
+    given = ((name, value) for name, values in query.lists() for value in values if value.strip())
+    return [(_name_in_words(name), in_words(name, value)) for name, value in given]
+
+
+def _name_in_words(name: str) -> str:
+    return "search" if name == "q" else name.replace("_", " ")
+
+
 def unknown_choice(noun: str, choices: Sequence[str]) -> dict[str, str]:
     return {"invalid_choice": f'Unknown {noun} "%(value)s". Choose from {", ".join(choices)}.'}
 
@@ -195,7 +209,7 @@ class RangeFilterSet(FilterSet):
         chips = []
         for name in self.data.keys() - {*_RANGE_FIELDS, "cursor", "sort", *self.fixed}:
             for value in filter(None, self.data.getlist(name)):
-                chips.append((name, value, self.query_without(name, value)))
+                chips.append((_name_in_words(name), value, self.query_without(name, value)))
         return sorted(chips)
 
     def query_without(self, name: str, value: str | None = None) -> str:

@@ -61,7 +61,7 @@ def format_relative(moment: datetime, now: datetime) -> str:
         local = timezone.localtime(moment)
         return f"{local.day} {local:%b %H:%M}" if seconds < _A_NEAR_DATE else f"{local.day} {local:%b %Y}"
     if seconds == 0:
-        return "now"
+        return "just now" if moment <= now else "now"
     span = next(f"{seconds // length}{unit}" for unit, length in _UNITS if seconds >= length)
     return f"{span} ago" if moment < now else f"in {span}"
 

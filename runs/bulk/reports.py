@@ -13,7 +13,7 @@ from runs.bulk.sql import sql
 from runs.control import control_for, controls
 from runs.filters import RunFilter
 from runs.models import OPEN_STATUSES, BulkAction, BulkItem, Function, Run, Status
-from ui.filters import InvalidFilter
+from ui.filters import InvalidFilter, filters_in_words
 from ui.formats import counted
 from ui.lookups import first_or_404
 from ui.paging import PAGE_SIZE, Page, keyset_page, read_cursor, write_cursor
@@ -36,7 +36,7 @@ class Report:
 
     @property
     def filters(self) -> list[tuple[str, str]]:
-        return [(name, value) for name, values in QueryDict(self.action.query).lists() for value in values]
+        return filters_in_words(QueryDict(self.action.query))
 
     @cached_property
     def skip_reasons(self) -> dict[str, int]:

@@ -20,7 +20,7 @@ from runs.filters import RunFilter
 from runs.ledger import Recovery, ledger_of
 from runs.lookups import one_run
 from runs.pages.acting import seen_at_of
-from ui.filters import InvalidFilter
+from ui.filters import InvalidFilter, filters_in_words
 
 
 @requires_role(Role.VIEWER)
@@ -65,7 +65,7 @@ def dismiss_page(request: ScopedRequest, run_id: str = "", undo: bool = False) -
     context = {
         "undo": undo,
         "count": ledger.counts[Recovery.DISMISSED] if undo else ledger.unrecovered,
-        "chosen": [("run", run_id)] if run_id else [(name, one) for name, all_ in request.GET.lists() for one in all_],
+        "chosen": [("run", run_id)] if run_id else filters_in_words(request.GET),
         "longest": LONGEST_REASON,
     }
     form = {"note": note, "problem": problem, "seen_at": seen_at, "back": back}

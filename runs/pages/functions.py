@@ -4,6 +4,7 @@ from django.db.models import Prefetch
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils import timezone
 from django.views.decorators.http import require_GET, require_http_methods
 
 from access.models import Role
@@ -16,10 +17,12 @@ from runs.actions.many import why_not_invoke
 from runs.control import Refused, Unreachable, control_for
 from runs.events.effects import with_runs
 from runs.lookups import get_function
-from runs.models import Function, Tick
+from runs.models import Function, Run, Status, Tick
 from runs.pages.acting import actor_of, request_id_of
 from ui.forms import MomentField
+from ui.lookups import first_or_404
 from ui.paging import PAGE_SIZE
+from ui.periods import DAY
 from ui.responses import json_download
 
 
@@ -51,6 +54,9 @@ def invoke(request: ScopedRequest, function_id: int) -> HttpResponse:
             return redirect(reverse("event", args=[request.environment.name, event_id], query={"follow": 1}))
         except (EventRefused, Refused) as refusal:
             error, status = str(refusal), refusal.status if isinstance(refusal, Unreachable) else 400
+    elif like := request.GET.get("like"):
+        payload = _payload_of(function, like)
+    context["examples"] = {} if function.has_schedule else _examples(function)
     typed = {"payload": payload or "{}", "error": error, "event_id": request_id}
     return render(request, "functions/invoke.html", context | typed, status=status)
 
@@ -66,6 +72,20 @@ def tick_list(request: ScopedRequest, function_id: int) -> HttpResponse:
     context = {"function": function, "page": page, "is_older": is_older}
     context["coming"] = [] if is_older else _coming_ticks(function)
     return render(request, "functions/ticks.html", context)
+
+
+def _examples(function: Function) -> dict[str, str]:
+    """The ids of runs whose payloads are worth starting from, by what each is."""
+    runs = Run.objects.filter(environment=function.app.environment_id, function=function, event__isnull=False)
+    runs = runs.order_by("-queued_at")
+    failed = runs.filter(status=Status.FAILED, queued_at__gt=timezone.now() - DAY)  # or it might read them all
+    latest = {"latest run": runs, "latest failed run": failed}
+    return {words: run_id for words, found in latest.items() if (run_id := found.values_list("id", flat=True).first())}
+
+
+def _payload_of(function: Function, run_id: str) -> str:
+    events = Event.objects.filter(id__in=function.runs.filter(id=run_id).values("event"))
+    return first_or_404(events, f"{function.key} has no run with the id {run_id} whose event is still kept.").payload
 
 
 def _coming_ticks(function: Function) -> list[Tick]:
