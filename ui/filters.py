@@ -78,7 +78,7 @@ def filters_in_words(query: QueryDict) -> list[tuple[str, str]]:
     """Each name and value of a valid query, for a confirmation to repeat."""
 
     def in_words(name: str, value: str) -> str:
-        return format_minute(forms.DateTimeField().clean(value)) if name in ("since", "until") else value
+        return format_minute(MomentField().clean(value)) if name in ("since", "until") else value
 
     given = ((name, value) for name, values in query.lists() for value in values if value.strip())
     return [(_name_in_words(name), in_words(name, value)) for name, value in given]

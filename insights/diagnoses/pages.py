@@ -1,6 +1,5 @@
 """The panels that other pages load, and the buttons on them."""
 
-from django import forms
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_POST
@@ -14,6 +13,7 @@ from insights.diagnoses.attention import diagnose_app, diagnose_function, needin
 from insights.diagnoses.cron import timeline_link
 from runs.lookups import get_function
 from runs.pages.acting import actor_of, shows_refusal
+from ui.forms import MomentField
 
 _SHOWN = 7
 
@@ -47,7 +47,7 @@ def of_app(request: ScopedRequest, app_id: int) -> HttpResponse:
 @shows_refusal("Not backfilled")
 def backfill_ticks(request: ScopedRequest, function_id: int) -> HttpResponse:
     function = get_function(request.environment, function_id)
-    since, until = (forms.DateTimeField().clean(request.POST.get(edge)) for edge in ("since", "until"))
+    since, until = (MomentField().clean(request.POST.get(edge)) for edge in ("since", "until"))
     backfill(actor_of(request), function, since, until)
     return redirect(timeline_link(request.environment, function, until).href)
 

@@ -56,8 +56,8 @@ def invoke(request: ScopedRequest, function_id: int) -> HttpResponse:
             error, status = str(refusal), refusal.status if isinstance(refusal, Unreachable) else 400
     elif like := request.GET.get("like"):
         payload = _payload_of(function, like)
-    context["examples"] = {} if function.has_schedule else _examples(function)
-    typed = {"payload": payload or "{}", "error": error, "event_id": request_id}
+    examples = {} if function.has_schedule else _examples(function)
+    typed = {"payload": payload or "{}", "error": error, "event_id": request_id, "examples": examples}
     return render(request, "functions/invoke.html", context | typed, status=status)
 
 

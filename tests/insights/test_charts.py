@@ -43,7 +43,7 @@ def with_real_colours(members):
 
 @pytest.mark.parametrize(("last", "minutes"), [("1h", 1), ("24h", 15), ("7d", 120), ("30d", 360), ("365d", 5760)])
 def test_each_range_has_about_a_hundred_periods(client, environment, last, minutes):
-    add_function(environment)
+    add_run(add_function(environment))
     window = client.get("/env/dev/", {"last": last}).context["axis"].window
     assert window.width == minutes * MINUTE
     assert 60 <= window.count <= 121

@@ -17,6 +17,7 @@ def test_a_time_is_read_in_utc_or_refused(client, engine, moment, is_fit):
         "ticks": client.get(f"{pages}/ticks/", {"until": moment}),
         "dismiss": client.post(f"/env/dev/runs/{run.id}/dismiss/", {"note": "Known", "seen_at": moment}),
         "replay": client.post(f"/env/dev/runs/{run.id}/replay/", {"seen_at": moment}),
+        "backfill": client.post(f"{pages}/backfill/", {"since": moment, "until": moment}),
         "API backfill": client.post("/api/functions/work/backfill", {"since": moment}, **as_json),
         "API replay": client.post(f"/api/runs/{run.id}/replay", {"seen_at": moment}, **as_json),
     }
