@@ -111,5 +111,5 @@ def test_a_row_says_what_its_run_is_stopped_at(client, engine):
         "cool-off wakes in 2h",
         "For shop-child, times out in 3h",
         "charge next try in 2m: declined",
-        "Not replayed: refund declined",
+        "Not replayed: refund ValueError: declined",
     ]
