@@ -7,6 +7,7 @@ import msgspec
 from django.http import Http404, HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
+from ninja.parser import Parser
 from ninja.renderers import BaseRenderer
 
 from access.api import VIEWER
@@ -14,7 +15,7 @@ from console.retention import api as retention
 from console.web import audit_log
 from engine.syncing import api as syncs
 from engine.why import api as why
-from events.payloads import InvalidJSON
+from events.payloads import InvalidJSON, decode, to_text, without_lone_surrogates
 from events.store import EventRefused
 from events.webhooks import api as webhooks
 from insights.alerts import api as alerts
@@ -37,7 +38,15 @@ class _ExactRenderer(BaseRenderer):
         return msgspec.json.encode(data)
 
 
-api = NinjaAPI(title="Stepwell", urls_namespace="api", auth=VIEWER, renderer=_ExactRenderer(), docs_url=None)
+class _Parser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        """Half an emoji, which no text column can hold, becomes U+FFFD."""
+        return decode(without_lone_surrogates(to_text(request.body)), object)
+
+
+api = NinjaAPI(
+    title="Stepwell", urls_namespace="api", auth=VIEWER, parser=_Parser(), renderer=_ExactRenderer(), docs_url=None
+)
 api.add_router("", errors.router)  # first, or `runs/ledger` would be taken for a run's id
 api.add_router("", routes.router)
 api.add_router("", actions.router)
@@ -56,6 +65,8 @@ api.add_router("", retention.router)
 
 
 def _refuse(status: int, request: HttpRequest, error: Any) -> HttpResponse:
+    if isinstance(error.__cause__, InvalidJSON):  # of which Ninja says only that it cannot parse the body
+        return _not_json(request, error.__cause__)
     return json_error(getattr(error, "status", None) or getattr(error, "status_code", status), str(error))
 
 

@@ -115,7 +115,7 @@ def advice(signing_key: str | None) -> str:
 
 
 def _message(answer: bytes) -> str | None:
-    with suppress(msgspec.DecodeError, AttributeError, UnicodeDecodeError):
-        if message := msgspec.json.decode(answer).get("message"):
-            return excerpt(str(message).encode())
+    with suppress(payloads.InvalidJSON):
+        if message := payloads.decode(payloads.to_text(answer), dict[str, Any]).get("message"):
+            return excerpt(payloads.storable(str(message)).encode())
     return None

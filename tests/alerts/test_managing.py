@@ -44,7 +44,7 @@ def test_a_wrong_rule_is_refused_with_its_cause(pay, client):
         ({"kind": "latency"}, "kind: Choose from failure_rate"),
         ({"kind": "backlog"}, "already a rule"),
         ({"kind": "backlog", "window": "5m"}, "window: A backlog rule does not take this."),
-        ({"kind": "backlog", "threshold": float("nan")}, "threshold"),
+        ({"kind": "backlog", "threshold": float("nan")}, "NaN"),
         ({"kind": "backlog", "functoin": "pay"}, "functoin"),
         ({"kind": "backlog", "function": "pya"}, 'no function with the id "pya"'),
         ({"kind": "backlog", "app": "a\0\ud83d"}, "app"),

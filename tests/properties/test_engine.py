@@ -140,6 +140,7 @@ def test_the_reply_to_a_sync_is_recorded_as_an_app_or_a_cause(environment):
             return error
 
     @for_any(20, st.sampled_from([200, 200, 500]), bodies(IN_BAND | {"functions": [function()]}))
+    @example(500, b'{"message":' + b"[" * 5_000)
     def check(status, body):
         assert sync(status, body) or status == 200
 
@@ -281,6 +282,10 @@ def test_a_call_is_done_or_refused_with_its_cause(engine, path):
         assert response.status_code < 300 or (response.status_code < 500 and response.json()["error"])
 
     assert post(CALLS[path]).status_code < 300
+    assert "not valid JSON" in post(b'{"a": 1,}').json()["error"]
+    for field, value in CALLS[path].items():
+        if isinstance(value, str):
+            assert all(post(CALLS[path] | {field: value + odd}).status_code < 500 for odd in ("\0", "\ud83d"))
     check()
 
 

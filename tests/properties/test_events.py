@@ -68,7 +68,12 @@ def test_items_are_counted_by_the_brackets_outside_strings(items):
     assert payloads.count_nested(f"[{','.join(items)}]") == sum(item[0] in "[{" for item in items)
 
 
-@for_any(60, bodies(EVENT, [EVENT, {"name": "ping"}]), SEEDS)
+@for_any(
+    40,
+    bodies(EVENT, [EVENT, {"name": "ping"}])
+    | ESCAPES.map('{{"name": "a", "data": {{"{0}": "{0}"}}}}'.format).map(str.encode),
+    SEEDS,
+)
 def test_an_event_is_refused_or_reaches_the_app_as_it_was_sent(environment, body, seed):
     try:
         events = parse_events(body, environment.id, "event_api", seed)

@@ -85,7 +85,7 @@ def test_a_subscriber_gets_json_as_it_was_written_and_other_text_as_a_string(tex
     assert exactly(frame)["data"] == sent
 
 
-@for_any(60, phrases("Send", "_", ":", ",", *STRINGS, most=3).map(payloads.storable))
+@for_any(60, (phrases("Send", "_", ":", ",", "é" * 100, most=3) | phrases(*STRINGS, most=3)).map(payloads.storable))
 def test_a_name_becomes_a_tag_that_datadog_leaves_alone(name):
     tag = tag_value(name)
     assert re.fullmatch(r"[\w:./-]+", tag)

@@ -168,11 +168,15 @@ def outcome_of(content):
         return str(problem)
 
 
-@for_any(150, bodies(*NATIVE, OTLP, JAEGER, *HISTORIES))
-def test_a_file_reads_the_same_when_gzipped(body):
-    packed = gzip.compress(body, 1)
-    assert outcome_of(packed) == outcome_of(body)
-    assert isinstance(outcome_of(packed[:-9]), str)
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_file_reads_the_same_when_gzipped(name):
+    @for_any(60, bodies(*FORMATS[name]))
+    def check(body):
+        packed = gzip.compress(body, 1)
+        assert outcome_of(packed) == outcome_of(body)
+        assert isinstance(outcome_of(packed[:-9]), str)
+
+    check()
 
 
 @for_any(100, mutants(JAEGER_CHILD), st.integers(1, 200))

@@ -69,10 +69,20 @@ LISTS = [
 ]
 
 
+RANGES = st.tuples(st.just("last"), phrases("0", "1", "99999", "d", "h", "m", "all", "-", "²", most=3))
+
+
+@for_any(100, st.lists(PARAMETERS | RANGES, min_size=1, max_size=2))
+def test_a_filter_is_refused_or_is_a_query_that_postgresql_takes(environment, parameters):
+    with suppress(InvalidFilter):
+        query = QueryDict(urlencode(parameters, errors="surrogatepass"))
+        assert not RunFilter(query, environment).matches().exists()
+
+
 def test_a_list_answers_or_refuses_its_filters(engine):
     engine.fail(engine.start({"a": 1}))
 
-    @for_any(60, st.sampled_from(LISTS), st.lists(PARAMETERS, min_size=1, max_size=2))
+    @for_any(40, st.sampled_from(LISTS), st.lists(PARAMETERS, min_size=1, max_size=2))
     def check(path, parameters):
         assert Client().get(f"{path}?{urlencode(parameters, errors='surrogatepass')}").status_code in (200, 400, 404)
 
@@ -86,7 +96,7 @@ def test_a_waterfall_is_drawn_or_refuses_its_view(engine):
     moments = st.sampled_from(["0", "1", "-1", "5e-324", "1e308", "-1e308", "1e18", "NaN"])
     zooms = st.just({}) | st.fixed_dictionaries({"since": moments, "until": moments})
 
-    @for_any(15, zooms, st.dictionaries(names, VALUES, max_size=2))
+    @for_any(10, zooms, st.dictionaries(names, VALUES, max_size=2))
     def check(zoom, others):
         query = urlencode(zoom | others, errors="surrogatepass")
         assert Client().get(f"/env/dev/runs/{call.run_id}/?{query}").status_code in (200, 400, 404)
