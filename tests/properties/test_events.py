@@ -108,7 +108,7 @@ def test_whatever_is_accepted_has_one_form_to_sign(data):
         form = canonical(text.encode())
     except payloads.InvalidJSON:
         return
-    except OverflowError:  # which fails the run with this cause: JavaScript would read the integer as Infinity
+    except (ValueError, OverflowError):  # which fails the run: JavaScript would read the integer as Infinity
         assert "0" * 309 in data
         return
     assert json.loads(form, parse_int=float) == json.loads(text, parse_int=float)

@@ -69,7 +69,7 @@ LISTS = [
 ]
 
 
-RANGES = st.tuples(st.just("last"), phrases("0", "1", "99999", "d", "h", "m", "all", "-", "²", most=3))
+RANGES = st.tuples(st.just("last"), st.from_regex(r"-?[019²]{1,12}[mhdw]", fullmatch=True))
 
 
 @for_any(100, st.lists(PARAMETERS | RANGES, min_size=1, max_size=2))
