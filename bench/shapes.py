@@ -1,6 +1,7 @@
 """Times the engine on work of other shapes than its usual load, and pages while it is at full load."""
 
 import json
+import resource
 from collections.abc import Iterator
 from functools import partial
 
@@ -34,16 +35,18 @@ def work(options: Options) -> Iterator[Row]:
         for label, full, batch, shape in SHAPES:
             runs = options.sized(full)
             with stage.load(**shape) as load:
-                yield Row(
-                    f"{runs:,} runs {label}", load.steps_per_s(runs, batch), "steps/s", baseline, "steps/s as usual"
-                )
+                pace = load.steps_per_s(runs, batch)
+            yield Row(f"{runs:,} runs {label}", pace, "steps/s", baseline, "steps/s as usual")
 
 
 def slow_steps(options: Options) -> Iterator[Row]:
     runs = options.sized(5_000)
-    with fresh_stage() as stage, stage.load(steps=1, step_ms=SLOW_STEP_MS) as slow:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # each call in flight is a socket
+    with fresh_stage("--max-calls", runs) as stage, stage.load(steps=1, step_ms=SLOW_STEP_MS) as slow:
         seconds = slow.run(runs)
-        yield Row(f"{runs:,} runs of one slow step, sent at once", seconds, "s", SLOW_STEP_MS / 1000, "s for one")
+        label = f"{runs:,} runs of one slow step, with `--max-calls {runs}`"
+        yield Row(label, seconds, "s", SLOW_STEP_MS / 1000, "s for one")
         yield Row("The most of them in flight", slow.most_in_flight, "calls", runs, "calls due")
 
 

@@ -20,8 +20,8 @@ from tests.support.waiting import wait_for
 class Stage(Server):
     """`stepwell dev` with signatures on, and a connection to its database."""
 
-    def __init__(self, data_dir: Path) -> None:
-        super().__init__("dev", "--data-dir", data_dir, "--signing-key", SIGNING_KEY)
+    def __init__(self, data_dir: Path, *options: object) -> None:
+        super().__init__("dev", "--data-dir", data_dir, "--signing-key", SIGNING_KEY, *options)
 
     def __enter__(self) -> Self:
         super().__enter__()
@@ -49,8 +49,8 @@ class Stage(Server):
 
 
 @contextmanager
-def fresh_stage() -> Iterator[Stage]:
-    with scratch_directory() as directory, Stage(directory) as stage:
+def fresh_stage(*options: object) -> Iterator[Stage]:
+    with scratch_directory() as directory, Stage(directory, *options) as stage:
         yield stage
 
 
