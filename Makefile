@@ -39,11 +39,15 @@ fuzz: .venv/.dev ## Try the parsers on more inputs than the tests do: FACTOR=20 
 chaos: .venv/.dev ## Break Stepwell at random under load, and check that nothing is lost
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-bench: .venv/.bench ## Time the engine, with DBOS as the baseline in the same run
+bench: .venv/.bench fetch-chromium ## Measure every speed target beside its baseline; ARGS="--scale 0.01" is a quick try
 	$(BIN)/python -m bench $(ARGS)
 
 bench-%: .venv/.dev ## Time one part, named as its module in bench/: pages, bulk, insights, limits and so on
 	$(BIN)/python -m bench.$* $(ARGS)
+
+bench-engine: .venv/.bench
+bench-browser bench-interfaces: fetch-chromium
+bench-interfaces: $(SDKS)
 
 fetch-%: .venv/.dev
 	$(BIN)/python -m tests.support.$*

@@ -13,7 +13,7 @@ from bench.stage import fresh_stage, repeating, seeded_stage
 LARGE = json.loads(order(100_000))
 # Each: its label, its runs, the events in a request, and how it differs from the usual load.
 SHAPES = [
-    ("with events of 30 bytes", 3_000, 100, {"note": ""}),
+    ("with payloads of 40 bytes", 3_000, 100, {"note": ""}),
     ("with events of 100 kB", 200, 5, {"note": LARGE}),
     ("with step outputs of 100 kB", 200, 100, {"output": LARGE}),
     ("spread over 500 functions", 3_000, 100, {"functions": 500}),
