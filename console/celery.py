@@ -5,7 +5,6 @@ from typing import Any
 
 from celery import Celery
 from django.conf import settings
-from django.db import connection
 
 from runs.models import Heartbeat
 
@@ -59,23 +58,6 @@ app.conf.update(
 def beat() -> None:
     """Sent by the schedule and run by a worker, so it proves the whole path."""
     Heartbeat.beat("worker")
-
-
-def count_waiting_tasks() -> int:
-    """Without making the queue, if no worker has yet."""
-    queue = app.conf.task_default_queue
-    if not settings.BROKER_URL:
-        with connection.cursor() as cursor:
-            cursor.execute(
-                "SELECT (pgmq.metrics(queue_name)).queue_length FROM pgmq.meta WHERE queue_name = %s", [queue]
-            )
-            return sum(length for (length,) in cursor.fetchall())
-    with app.connection_for_read() as broker:
-        broker.ensure_connection(max_retries=0)
-        try:
-            return int(broker.default_channel.queue_declare(queue, passive=True).message_count)
-        except broker.channel_errors:  # Redis keeps no empty queue
-            return 0
 
 
 def schedule() -> dict[str, dict[str, Any]]:

@@ -6,29 +6,25 @@ With no login, anyone on that machine could set up the environment `dev`, but no
 import logging
 
 import click
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models.functions import Now
 
 from access.audit import Actor
 from access.models import Environment
 from console.stamp import DEV
+from db.queries import connected_roles
 from events.models import Webhook
 from runs.models import Function, Source
 
 CLOSING = "close environment"  # in the audit log, which tells it from one that an admin has named `dev`
-_ANY_ROLE = """
-SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name ~ '^stepwell (web|engine|worker) '
-"""
 
 log = logging.getLogger(__name__)
 
 
 def refuse_running_dev() -> None:
     """Its engine would go on to run production's functions."""
-    with connection.cursor() as cursor:
-        cursor.execute(_ANY_ROLE)
-        if cursor.rowcount:
-            raise click.ClickException("`stepwell dev` or `demo` is running on this database. Stop it first.")
+    if connected_roles():
+        raise click.ClickException("`stepwell dev` or `demo` is running on this database. Stop it first.")
 
 
 @transaction.atomic

@@ -1,5 +1,6 @@
 """Statements that are built at run time, or too short for a file. Unlike named ones, they are not prepared."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -36,3 +37,12 @@ def snapshot() -> Iterator[None]:
         if is_outermost:
             run_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         yield
+
+
+def connected_roles() -> Counter[str]:
+    """How many processes of each role are connected. Each names its connections "stepwell ROLE PID@HOST"."""
+    names = run_sql(
+        "SELECT DISTINCT application_name FROM pg_stat_activity"
+        " WHERE datname = current_database() AND application_name ~ '^stepwell (web|engine|worker) '"
+    )
+    return Counter(name.split()[1] for (name,) in names)

@@ -1,13 +1,12 @@
 """`stepwell backup` and `stepwell restore`. Neither migrates, so they work on the database of any version."""
 
-import signal
 from pathlib import Path
 
 import click
 
 from console import paths, postgres
 from console.cli.options import database_options, option
-from console.cli.signals import STOP_SIGNALS
+from console.cli.signals import interrupt_when_stopped
 from console.cli.target import database_of, installed_data_dir
 from console.postgres.binaries import OLDEST_MAJOR
 
@@ -20,7 +19,7 @@ def backup(file: Path, data_dir: Path | None, database_url: str | None) -> None:
     from console.backups import write_backup
     from console.startup import find_secret_key
 
-    _tidy_up_when_stopped()
+    interrupt_when_stopped()
     data_dir = data_dir or installed_data_dir()
     with database_of(data_dir, database_url) as url:
         write_backup(url, find_secret_key(data_dir), file)
@@ -42,7 +41,7 @@ def restore(file: Path, data_dir: Path | None, database_url: str | None, postgre
     from console.backups import open_backup
     from console.startup import find_secret_key, save_secret_key
 
-    _tidy_up_when_stopped()
+    interrupt_when_stopped()
     with open_backup(file) as saved:
         if database_url:
             saved.restore(database_url)
@@ -62,8 +61,3 @@ def restore(file: Path, data_dir: Path | None, database_url: str | None, postgre
     click.echo(f"Restored a backup of Stepwell {saved.about.stepwell_version}. Its open runs go on once it is started.")
     if database_url and saved.secret_key:
         click.echo(f"STEPWELL_SECRET_KEY must be the backup's: `unzip -p {file} {paths.SECRET_KEY_FILE}` prints it.")
-
-
-def _tidy_up_when_stopped() -> None:
-    for stop in STOP_SIGNALS:
-        signal.signal(stop, signal.default_int_handler)

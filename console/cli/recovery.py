@@ -1,6 +1,5 @@
 """`stepwell runs replay` and `stepwell runs cancel`: one run, several, or all that match the filters."""
 
-import signal
 import sys
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ from console.cli.output import printable
 from console.cli.payloads import read_payload
 from console.cli.progress import progress_bar
 from console.cli.run_filters import as_query, filter_options
-from console.cli.signals import STOP_SIGNALS, held_stop_signals
+from console.cli.signals import held_stop_signals, interrupt_when_stopped
 from console.cli.target import open_environment, target_options
 
 if TYPE_CHECKING:
@@ -142,8 +141,7 @@ def _see_through(actor: "Actor", action: "BulkAction") -> None:
     from runs.bulk import lifecycle, work
     from runs.bulk.reports import Report
 
-    for stop in STOP_SIGNALS:
-        signal.signal(stop, signal.default_int_handler)
+    interrupt_when_stopped()
     try:
         with progress_bar(action.get_verb_display(), action.total) as show, held_stop_signals() as stop_if_asked:
 

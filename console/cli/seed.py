@@ -1,7 +1,6 @@
 """`stepwell seed`, and the sample history of `stepwell demo`."""
 
 import logging
-import signal
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -9,7 +8,7 @@ import click
 from console import postgres
 from console.cli.options import option
 from console.cli.progress import progress_bar
-from console.cli.signals import STOP_SIGNALS, held_stop_signals
+from console.cli.signals import held_stop_signals, interrupt_when_stopped
 from console.cli.target import open_environment, target_options
 
 if TYPE_CHECKING:
@@ -32,8 +31,7 @@ def _check_count(_context: click.Context, _option: click.Parameter, text: str) -
 @target_options
 def seed(runs: int, **target: Any) -> None:
     """Add sample history: runs of an example shop over the last 30 days."""
-    for stop in STOP_SIGNALS:
-        signal.signal(stop, signal.default_int_handler)
+    interrupt_when_stopped()
     target["data_dir"] = target["data_dir"] or postgres.home() / "dev"  # samples never go to production unasked
     with open_environment(**target, create=True) as environment:
         from console.samples.apps import NameTaken

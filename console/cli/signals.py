@@ -8,6 +8,12 @@ _IS_UNDER_NOHUP = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN  # and so mu
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, *([] if _IS_UNDER_NOHUP else [signal.SIGHUP]))
 
 
+def interrupt_when_stopped() -> None:
+    """Each of them then raises KeyboardInterrupt, as Ctrl-C does, so that the command tidies up."""
+    for stop in STOP_SIGNALS:
+        signal.signal(stop, signal.default_int_handler)
+
+
 @contextmanager
 def held_stop_signals() -> Iterator[Callable[[], None]]:
     """Holds the first one back until the function given is called, so that it breaks into no transaction."""

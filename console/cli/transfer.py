@@ -3,7 +3,6 @@
 import gzip
 import os
 import shutil
-import signal
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -17,7 +16,7 @@ from console import paths
 from console.cli.output import printable
 from console.cli.progress import progress_bar
 from console.cli.run_filters import as_query, filter_options
-from console.cli.signals import STOP_SIGNALS
+from console.cli.signals import interrupt_when_stopped
 from console.cli.target import default_data_dir, open_environment, target_options
 
 _AGAIN = "Some runs may be missing or incomplete until you import the same files again. Nothing is stored twice."
@@ -107,8 +106,7 @@ def _writing(path: Path | None) -> Iterator[IO[bytes] | gzip.GzipFile]:
 
 @contextmanager
 def _stoppable(outcome: str) -> Iterator[None]:
-    for stop in STOP_SIGNALS:
-        signal.signal(stop, signal.default_int_handler)
+    interrupt_when_stopped()
     try:
         yield
     except KeyboardInterrupt:

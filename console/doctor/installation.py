@@ -1,28 +1,24 @@
 """The checks that need Stepwell's tables."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db import connection
+from kombu.exceptions import OperationalError
 
 from access.keys import keyring
 from access.models import Environment, Key
 from console.doctor.findings import Finding, ok, problem, warning
 from console.lost_key import unsigned_environments
+from db.queries import connected_roles
 from engine.syncing.probing import probe_apps
 from engine.syncing.watching import served_apps
+from insights.metrics.broker import count_waiting_tasks
 from insights.queries import confinement, readers
 from insights.queries.errors import Off
 from runs.models import Heartbeat
 from ui.formats import counted, public_url
 
-# Each role names its connections "stepwell ROLE PID@HOST".
-_PROCESSES = """
-SELECT DISTINCT application_name FROM pg_stat_activity
-WHERE datname = current_database() AND application_name ~ '^stepwell (web|engine|worker) '
-"""
 _WITHOUT = {
     "web": "no event is accepted",
     "engine": "no run starts or goes on",
@@ -61,9 +57,7 @@ def check_apps() -> Iterator[Finding]:
 
 
 def check_processes() -> Iterator[Finding]:
-    with connection.cursor() as cursor:
-        cursor.execute(_PROCESSES)
-        connected = Counter(name.split()[1] for (name,) in cursor.fetchall())
+    connected = connected_roles()
     working = Heartbeat.living_roles() | {"web"}
     for role, cost in _WITHOUT.items():
         if not connected[role]:
@@ -77,13 +71,9 @@ def check_processes() -> Iterator[Finding]:
 
 
 def check_broker() -> Iterator[Finding]:
-    from kombu.exceptions import OperationalError
-
-    from console.celery import count_waiting_tasks
-
     where = f"at {public_url(settings.BROKER_URL)}" if settings.BROKER_URL else "in PostgreSQL"
     try:
-        waiting = count_waiting_tasks()
+        waiting = count_waiting_tasks(patience=2)
     except OperationalError as error:
         yield problem(f"Cannot reach the broker {where}: {str(error).rstrip('.')}. Start it, or correct --broker-url.")
         return

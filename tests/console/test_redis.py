@@ -3,6 +3,8 @@
 import psycopg
 
 from console import postgres
+from console.celery import app as task_app
+from insights.metrics.broker import count_waiting_tasks
 from tests.support.redis import RedisServer
 from tests.support.sdk import SdkApp
 from tests.support.server import Server
@@ -38,3 +40,13 @@ def test_bulk_actions_go_through_redis_and_outlast_its_absence(migrated_dir):
         assert redis.password not in server.output + str([process.cmdline() for process in server.processes()])
         with psycopg.connect(postgres.database_url(migrated_dir)) as database:
             assert database.execute("SELECT * FROM pgmq.meta").fetchall() == []
+
+
+def test_the_tasks_that_wait_in_redis_are_counted(settings, monkeypatch):
+    with RedisServer() as redis:
+        settings.BROKER_URL = redis.url
+        monkeypatch.setitem(task_app.conf, "broker_read_url", redis.url)
+        assert count_waiting_tasks(patience=5) == 0
+        with task_app.connection_for_read() as broker:
+            task_app.send_task("console.celery.beat", connection=broker)
+        assert count_waiting_tasks(patience=5) == 1

@@ -3,19 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from django.conf import settings
-from django.utils.module_loading import import_string
-from kombu.exceptions import ChannelError, OperationalError
+from kombu.exceptions import OperationalError
 from prometheus_client.core import GaugeMetricFamily
 
 from access.models import Environment
 from db.queries import database_size
+from insights.metrics.broker import count_waiting_tasks
 from insights.metrics.models import DatadogExport
 from insights.metrics.sql import sql
 from runs.models import Delta, Heartbeat, Source
-
-# A silent broker must not make the scrape time out, which would hide every other metric.
-_IMPATIENT = {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 1}
 
 
 def of_environment(environment: Environment) -> Iterator[GaugeMetricFamily]:
@@ -48,23 +44,9 @@ def of_installation() -> Iterator[GaugeMetricFamily]:
     yield roles
 
     yield GaugeMetricFamily("stepwell_database_size_bytes", "The database's size on disk.", database_size())
-    tasks = _tasks_in_outside_broker() if settings.BROKER_URL else _tasks_in_database()
+    tasks = None
+    with suppress(OperationalError):  # a silent broker must not make the scrape time out, and hide every other metric
+        tasks = count_waiting_tasks(patience=1)
     yield GaugeMetricFamily("stepwell_broker_up", "Whether the task broker answers.", int(tasks is not None))
     if tasks is not None:
         yield GaugeMetricFamily("stepwell_broker_tasks", "Tasks that wait for a worker.", tasks)
-
-
-def _tasks_in_database() -> int:
-    return int(sql.run("count_tasks")[0][0]) if sql.run("find_task_queue") else 0
-
-
-def _tasks_in_outside_broker() -> int | None:
-    task_app = import_string(settings.TASK_APP)
-    broker = task_app.connection_for_read(connect_timeout=1, transport_options=_IMPATIENT)
-    with suppress(OperationalError, OSError, *broker.connection_errors, *broker.channel_errors), broker:
-        try:
-            queue = broker.default_channel.queue_declare(task_app.conf.task_default_queue, passive=True)
-            return int(queue.message_count)
-        except ChannelError:  # Redis has no such thing as an empty queue
-            return 0
-    return None
