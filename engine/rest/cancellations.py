@@ -5,6 +5,7 @@ from typing import Annotated
 
 import msgspec
 from django.core.exceptions import BadRequest
+from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.http import Http404, HttpResponse
 from django.utils import timezone
@@ -58,8 +59,10 @@ def cancellations(request: ScopedRequest) -> HttpResponse:
 @requires_signing_key
 @require_http_methods(["DELETE"])
 def one_cancellation(request: ScopedRequest, rule_id: str) -> HttpResponse:
-    if not _rules(request).filter(id=rule_id).delete()[0]:
-        raise Http404(f"There is no cancellation with the id {rule_id}.")
+    with transaction.atomic():
+        if not _rules(request).filter(id=rule_id).delete()[0]:
+            raise Http404(f"There is no cancellation with the id {rule_id}.")
+        request.actor().record("delete", f"Delete the cancellation rule {rule_id}")
     return respond({"ok": True})
 
 

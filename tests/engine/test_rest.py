@@ -81,6 +81,7 @@ def test_a_cancellation_covers_matching_runs_and_events_still_in_the_inbox(engin
     assert data(client.get("/v1/cancellations")) == [made]
     assert data(client.delete(f"/v1/cancellations/{made['id']}")) == {"ok": True}
     assert data(client.get("/v1/cancellations")) == []
+    assert client.get("/api/audit").json()["items"][0]["summary"] == f"Delete the cancellation rule {made['id']}"
 
 
 @pytest.mark.parametrize(
