@@ -10,7 +10,7 @@ from django.utils import timezone
 from access.models import Environment
 from engine.models import Schedule
 from engine.routing.backfills import MOST_AT_ONCE, missed_between
-from insights.diagnoses.pointers import function_fix, sync_fix, syncs_link, was_removed_by_hand
+from insights.diagnoses.pointers import sync_fix, syncs_link, was_removed_by_hand
 from runs.actions.many import why_not_invoke
 from runs.cron import clock_change, in_words, zone_of
 from runs.models import Function, Heartbeat, Outcome, Status, Tick
@@ -100,7 +100,7 @@ def _backfill(environment: Environment, function: Function, count: int, first: d
     if count > MOST_AT_ONCE:
         oldest = missed_between(function, first, last).order_by("due_at").values_list("due_at", flat=True)
         label, last = f"Backfill the oldest {MOST_AT_ONCE:,}", max(oldest[:MOST_AT_ONCE], default=last)
-    return function_fix(label, "backfill", environment, function, since=first.isoformat(), until=last.isoformat())
+    return Fix.on(label, "backfill", environment, function, since=first.isoformat(), until=last.isoformat())
 
 
 def _overdue(environment: Environment, functions: Sequence[Function]) -> list[MissedCron]:
@@ -130,7 +130,7 @@ def _paused(environment: Environment, functions: Sequence[Function]) -> Iterator
         held = held.filter(state=Tick.State.PAUSED, event__runs__status=Status.QUEUED)  # some may have been cancelled
         if count := held.values("due_at").distinct().count():
             runs = "run of one tick waits" if count == 1 else f"runs of {count:,} ticks wait"
-            resume = function_fix("Resume and run all queued", "resume", environment, function)
+            resume = Fix.on("Resume and run all queued", "resume", environment, function)
             sentence = f"{function.key} is paused, so the {runs} as queued."
             yield Diagnosis("cron_paused", sentence, [timeline_link(environment, function)], [resume])
 

@@ -10,7 +10,7 @@ from django.urls import reverse
 from access.models import Environment
 from engine.models import Probe
 from insights.diagnoses.activity import Activity, window_from
-from insights.diagnoses.pointers import function_fix, sync_fix, syncs_link, was_removed_by_hand
+from insights.diagnoses.pointers import sync_fix, syncs_link, was_removed_by_hand
 from runs.links import RunLinks
 from runs.models import App, Function, Measure, Source, Status, Sync
 from runs.rollups.reading import Tally
@@ -114,7 +114,7 @@ def _failures_since(activity: Activity, app: App, synced_at: datetime) -> Iterat
             "found a fault, so look at the new code and its settings."
         )
         errors = Link.to("Errors", "errors", environment, app=app.name, last="1h")
-        fixes = [function_fix(f"Pause {one.key}", "pause", environment, one) for one in broken if not one.paused_at]
+        fixes = [Fix.on(f"Pause {one.key}", "pause", environment, one) for one in broken if not one.paused_at]
         evidence = [errors, *_failing_runs(activity, app), syncs_link(app)]
         yield Diagnosis("failing_since_deploy", sentence, evidence, fixes[:_NAMES_SHOWN])
 

@@ -1,21 +1,13 @@
 """The links and buttons that several diagnoses share."""
 
 from datetime import datetime
-from urllib.parse import quote, urlencode
 
 from django.urls import reverse
 
-from access.models import Environment
-from runs.models import App, Function
+from runs.models import App
 from runs.why.diagnosis import Fix, Link
 from ui.formats import public_url
 from ui.periods import MINUTE
-
-
-def function_fix(label: str, action: str, environment: Environment, function: Function, **fields: str) -> Fix:
-    """`action` is both the name of its URL and the end of its call in the API."""
-    call = f"/api/functions/{quote(function.key)}/{action}?{urlencode({'app': function.app.name})}"
-    return Fix(label, reverse(action, args=[environment.name, function.id]), fields, call)
 
 
 def syncs_link(app: App) -> Link:

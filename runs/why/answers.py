@@ -1,10 +1,5 @@
 """Why a run is not moving, or ran twice."""
 
-from urllib.parse import quote
-
-from django.urls import reverse
-from django.utils.http import urlencode
-
 from access.models import Environment
 from runs.control import control_for, controls
 from runs.models import Attempt, Function, Run, Status
@@ -48,8 +43,7 @@ def _why_holding(environment: Environment, function: Function) -> Diagnosis | No
 
 
 def _paused(environment: Environment, function: Function, sentence: str) -> Diagnosis:
-    call = f"/api/functions/{quote(function.key)}/resume?{urlencode({'app': function.app.name})}"
-    resume = Fix("Resume and run all queued", reverse("resume", args=[environment.name, function.id]), api=call)
+    resume = Fix.on("Resume and run all queued", "resume", environment, function)
     return Diagnosis("paused", sentence, [Link.to("See the function", "function", environment, function.id)], [resume])
 
 

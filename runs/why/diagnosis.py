@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
+from urllib.parse import quote
 from zlib import crc32
 
 from django.urls import reverse
@@ -11,6 +12,7 @@ from django.utils import timezone
 from django.utils.http import urlencode
 
 from access.models import Environment
+from runs.models import Function
 from ui.formats import format_exact
 from ui.templatetags.stepwell import short_id
 
@@ -40,6 +42,12 @@ class Fix:
     href: str
     fields: Mapping[str, str] = field(default_factory=dict)
     api: str | None = None
+
+    @classmethod
+    def on(cls, label: str, action: str, environment: Environment, function: Function, **fields: str) -> Self:
+        """`action` is both the name of its URL and the end of its call in the API."""
+        call = f"/api/functions/{quote(function.key)}/{action}?{urlencode({'app': function.app.name})}"
+        return cls(label, reverse(action, args=[environment.name, function.id]), fields, call)
 
     @property
     def id(self) -> str:
