@@ -13,7 +13,7 @@ WITH link AS MATERIALIZED (
         LATERAL (SELECT child_run_id FROM runs_attempt WHERE run_id = member.id AND step_key = link.step_key OFFSET 0) AS step,
         LATERAL (
             SELECT id, coalesce(original_id, id) AS chain, function_id FROM runs_run
-            WHERE id = step.child_run_id AND status IN ('failed', 'cancelled') OFFSET 0
+            WHERE id = step.child_run_id AND status || '' IN ('failed', 'cancelled') OFFSET 0  -- and not run_by_status
         ) AS child
         ORDER BY child.id DESC LIMIT 1
     ) AS earlier

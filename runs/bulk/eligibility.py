@@ -22,7 +22,7 @@ _SAME_CHAIN = "Another run of its chain of replays is replayed in its place."
 _CHILD_REPLAYED = "A run that it invoked was replayed by itself, and would run again. Use its own page to allow that."
 
 # These test for null outside their lookups. Inside, statistics from before the first invocation would have PostgreSQL
-# read the whole index of parents or children for each run.
+# read the whole index of parents or children for each run. `status || ''` keeps it off run_by_status likewise.
 
 # Whether a chain that invoked the run, at any depth, has an open replay that has yet to invoke it again.
 _INVOKED_AGAIN = """EXISTS(
@@ -46,7 +46,7 @@ _INVOKES_A_REPLAYED_RUN = """EXISTS(
         LATERAL (SELECT child_run_id FROM runs_attempt WHERE run_id = below.id OFFSET 0) step,
         LATERAL (
             SELECT id, coalesce(original_id, id) FROM runs_run
-            WHERE id = step.child_run_id AND status IN ('failed', 'cancelled') OFFSET 0
+            WHERE id = step.child_run_id AND status || '' IN ('failed', 'cancelled') OFFSET 0
         ) child
         WHERE step.child_run_id IS NOT NULL
     )

@@ -5,13 +5,15 @@ from datetime import timedelta
 import pytest
 from django.db import OperationalError, connection, transaction
 from django.db.models import F
+from django.db.models.functions import Now
 
 from access.models import AuditEntry, Environment
+from db.fields import new_id
 from runs.actions.many import cancel_runs, replay_runs
 from runs.bulk import eligibility, lifecycle, pacing, tasks, work
-from runs.models import Attempt, BulkAction, BulkItem, Dismissal, Run
+from runs.models import Attempt, BulkAction, BulkItem, Dismissal, Function, Run
 from tests.support.engine import function, invoke, sent
-from tests.support.history import add_function, add_run, add_step
+from tests.support.history import add_function, add_run
 
 
 def replays_of():
@@ -242,14 +244,17 @@ def test_a_filter_that_can_match_nothing_finishes_at_once(incident):
 
 
 def test_a_draft_reads_few_rows_when_the_statistics_predate_every_invocation(incident, environment):
-    function = add_function(environment)
-    runs = [add_run(function, "failed") for _ in range(100)]
-    for run in runs:
-        add_step(run, "call")
+    owners = {"environment": environment, "function": Function.objects.get()}
+    runs = Run.objects.bulk_create(
+        Run(id=new_id(), status="completed" if place % 20 else "failed", source="engine", queued_at=Now(), **owners)
+        for place in range(2_000)
+    )
+    step = {"step_key": "call", "name": "call", "number": 1, "latest": True, "kind": "invoke", "status": "failed"}
+    Attempt.objects.bulk_create(Attempt(run=run, **step, **owners) for run in runs)
     with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("ANALYZE runs_run, runs_attempt; SET LOCAL enable_seqscan = off")
-        Run.objects.update(parent="gone")
-        Attempt.objects.update(child_run="gone")
+        cursor.execute("ANALYZE runs_run, runs_attempt")
+        Run.objects.filter(status="failed").update(parent="gone")
+        Attempt.objects.filter(run__status="failed").update(child_run="gone")
         assert incident.start(dry_run=True)["total"] == 100
         for index in ("run_by_parent", "attempt_by_child"):
             cursor.execute("SELECT pg_stat_get_xact_tuples_returned(%s::regclass)", [index])
