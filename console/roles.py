@@ -107,7 +107,6 @@ def shop(role: Role, pulse: Pulse) -> None:
 
 def import_shared() -> None:
     """What several roles need and Django does not load, so that they can inherit it."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start one for each core, and never use them
     for module in ("aiohttp", "numpy", "uvloop"):
         import_module(module)
 

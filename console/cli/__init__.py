@@ -1,5 +1,6 @@
 """The `stepwell` command. Django is imported only once a command needs it, so that --help is instant."""
 
+import os
 from typing import Any
 
 import click
@@ -50,3 +51,4 @@ def main() -> None:
     """A self-hosted console and engine for durable functions."""
     hide_secrets()
     calm_collector()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start one for each core, which spin and do nothing
