@@ -35,7 +35,9 @@ def post(client, url, **body):
     return client.post(f"/api/runs/{url}", body, content_type="application/json")
 
 
-def test_each_chain_is_counted_and_listed_once(client, chains):
+@pytest.mark.parametrize("few", [0, 500], ids=["walked", "looked up"])
+def test_each_chain_is_counted_and_listed_once(client, chains, monkeypatch, few):
+    monkeypatch.setattr("runs.ledger.FEW", few)
     assert {state: listed(client, f"recovery={state}") for state in chains} == chains
     assert listed(client, "recovery=unrecovered") == chains["failed_again"] | chains["not_replayed"]
     counts = {state: len(runs) for state, runs in chains.items()}
