@@ -23,6 +23,7 @@ _OWN_DATABASE = {
     "broker_transport": "console.broker:Transport",
     "broker_transport_options": {
         "use_notify": True,
+        "notify_throttle_interval_ms": 0,  # or a task sent just after another would wait for the next poll
         "wait_time_seconds": 0,
         "polling_interval": 0.5,
         "visibility_timeout": 300,
