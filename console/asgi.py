@@ -9,7 +9,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
 _django = get_asgi_application()
 
 from access import local  # noqa: E402
-from console import probes  # noqa: E402
+from console.supervision import probes  # noqa: E402
 from console.web import overload, readiness  # noqa: E402
 from engine.dispatch import checkpoints  # noqa: E402
 from engine.realtime import hub, publishing, sockets, tokens  # noqa: E402

@@ -9,7 +9,7 @@ from console.cli.backup import backup, restore
 from console.cli.doctor import doctor
 from console.cli.secret_key import forget_secret_key
 from console.cli.seed import seed
-from console.cli.servers import demo, dev, start
+from console.cli.server.commands import demo, dev, start
 from console.cli.sql import sql
 from console.cli.terminal import runs, send
 from console.cli.titles import hide_secrets

@@ -9,7 +9,7 @@ import click
 from console import logs
 from console.cli.options import database_options
 from console.cli.output import printable
-from console.cli.server_options import broker_option
+from console.cli.server.options import broker_option
 from console.cli.target import database_of, default_data_dir
 from console.doctor.findings import Finding, ok, problem
 

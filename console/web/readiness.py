@@ -3,8 +3,8 @@
 import asyncio
 from contextlib import suppress
 
-from console import pulses
-from console.probes import LIVE_PATH, readiness
+from console.supervision import pulses
+from console.supervision.probes import LIVE_PATH, readiness
 from db.errors import TRANSIENT_ERRORS
 from db.queries import run_sql
 from db.thread import DatabaseThread

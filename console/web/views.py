@@ -6,8 +6,8 @@ from django.shortcuts import redirect
 from django.utils import timezone
 
 from access.rules import public
-from console import pulses
-from console.probes import readiness
+from console.supervision import pulses
+from console.supervision.probes import readiness
 from runs.models import Heartbeat
 from ui.responses import json_response
 

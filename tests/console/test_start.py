@@ -51,7 +51,7 @@ def test_it_is_closed_logs_json_and_is_found_by_terminal_commands(migrated_dir):
         server.role("worker").kill()
         wait_for(lambda: "The worker process stopped with status -9" in server.log)
         entries = [json.loads(line) for line in server.log.splitlines()]
-        assert {("supervisor", "postgres"), ("supervisor", "console.supervisor")} <= {
+        assert {("supervisor", "postgres"), ("supervisor", "console.supervision.supervisor")} <= {
             (entry["role"], entry["logger"]) for entry in entries
         }
     assert "`stepwell start` has used" in stepwell("seed", "--data-dir", migrated_dir).stderr

@@ -8,10 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from console import postgres, supervisor
-from console.cli import databases, target
-from console.roles import Role
-from console.supervisor import Backoff, Supervisor
+from console import postgres
+from console.cli import target
+from console.cli.server import databases
+from console.supervision import supervisor
+from console.supervision.roles import Role
+from console.supervision.supervisor import Backoff, Supervisor
 from tests.support.waiting import wait_for
 
 

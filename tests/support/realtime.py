@@ -63,8 +63,8 @@ def stream(subscriber):
 
 _WEB_ROLE = """
 import os, socket, sys
-from console.pulses import Pulses
-from console.roles import Role, run_role
+from console.supervision.pulses import Pulses
+from console.supervision.roles import Role, run_role
 os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
 run_role(Role("web", socket.socket(fileno=int(sys.argv[1]))), Pulses(["web"]), [])
 """

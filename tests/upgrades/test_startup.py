@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from access.keys import forget_keyring, keyring, use_option_keys
 from console import startup
-from console.cli import serving
+from console.cli.server import serving
 from console.doctor import installation
 from console.lost_key import forget_key, require_signing_keys
 from console.stamp import DEV, PRODUCTION, Stamp

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from multiprocessing.process import BaseProcess
 
-from console.pulses import Pulses
-from console.roles import Role, run_role
+from console.supervision.pulses import Pulses
+from console.supervision.roles import Role, run_role
 
 TICK_SECONDS = 0.5
 _SECONDS_TO_STOP = 5  # besides the time for calls in flight

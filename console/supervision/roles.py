@@ -17,9 +17,10 @@ from importlib import import_module
 
 from setproctitle import setproctitle
 
-from console import logs, pulses
+from console import logs
 from console.collector import calm_collector
-from console.pulses import Pulse, Pulses
+from console.supervision import pulses
+from console.supervision.pulses import Pulse, Pulses
 
 _SECONDS_TO_OUTLIVE_SUPERVISOR = 10
 
@@ -88,7 +89,7 @@ def engine(_role: Role, pulse: Pulse) -> None:
 
 
 def worker(_role: Role, pulse: Pulse) -> None:
-    from console.worker import work
+    from console.supervision.worker import work
 
     _beat_in_a_thread(pulse)
     work(pulse)

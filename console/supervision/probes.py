@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 
-from console.pulses import Pulses
+from console.supervision.pulses import Pulses
 
 LIVE_PATH, READY_PATH = "/health/live", "/health/ready"
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from console.cli.server_options import ServerOptions
+from console.cli.server.options import ServerOptions
 
 
 def dev_advice(chosen: ServerOptions, with_shop: bool) -> list[str]:

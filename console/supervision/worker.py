@@ -14,7 +14,7 @@ from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 from django.db import connection
 
 from console.celery import app, beat, schedule
-from console.pulses import Pulse
+from console.supervision.pulses import Pulse
 from db.errors import TRANSIENT_ERRORS, cause_of
 from sources.temporal.sync.service import serve as sync_temporal
 

@@ -8,14 +8,14 @@ from typing import Any
 import click
 
 from console import postgres
-from console.cli.databases import wait_for_database
-from console.cli.listeners import url_of
 from console.cli.seed import fill_demo
-from console.cli.server_options import ServerOptions, dev_options, start_options
-from console.cli.serving import Server, until_stopped
-from console.cli.welcome import dev_advice
-from console.roles import Role
+from console.cli.server.databases import wait_for_database
+from console.cli.server.listeners import url_of
+from console.cli.server.options import ServerOptions, dev_options, start_options
+from console.cli.server.serving import Server, until_stopped
+from console.cli.server.welcome import dev_advice
 from console.samples.example import shop_apps
+from console.supervision.roles import Role
 
 _DEMO_RETRY_INTERVAL = 1.0
 

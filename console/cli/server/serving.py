@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING
 import click
 
 from console import logs, paths
-from console.cli.databases import Database, embedded_database
-from console.cli.listeners import listen, url_of
-from console.cli.server_options import ServerOptions
+from console.cli.server.databases import Database, embedded_database
+from console.cli.server.listeners import listen, url_of
+from console.cli.server.options import ServerOptions
+from console.cli.server.welcome import welcome
 from console.cli.signals import STOP_SIGNALS
-from console.cli.welcome import welcome
 from console.postgres import PostgresError
-from console.probes import answer_probes
-from console.roles import Role, import_shared
-from console.supervisor import TICK_SECONDS, Supervisor
+from console.supervision.probes import answer_probes
+from console.supervision.roles import Role, import_shared
+from console.supervision.supervisor import TICK_SECONDS, Supervisor
 
 if TYPE_CHECKING:
     from access.models import Environment
