@@ -15,6 +15,7 @@ from engine.catalog import CatalogCache
 from engine.lifecycle import WaitEnding
 from engine.routing import announcements
 from engine.routing.edits import Edits, NameTaken
+from engine.routing.floor import Floor
 from engine.routing.schedules import fire_schedules
 from engine.routing.starts import Starts
 from engine.routing.waits import WaitMatcher, load_shapes
@@ -50,17 +51,19 @@ class _Router(NamedTuple):
 
 class Passes:
     def __init__(self) -> None:
-        self._catalogs = CatalogCache()
+        self._catalogs, self._floor = CatalogCache(), Floor()
 
     def route(self) -> Pass | None:
         """None if no environment has work, other than those that another engine is routing."""
         try:
+            self._floor.rise()
             with transaction.atomic():
-                if not (locked := sql.run("lock_router")):
+                if not (locked := sql.run("lock_router", floor=self._floor.id)):
                     return None
                 router = _Router(*locked[0])
-                return self._route(router, *_drain(router, _ITEMS_PER_PASS))
+                return self._route(router, *_drain(router, self._floor, _ITEMS_PER_PASS))
         except TRANSIENT_ERRORS:
+            self._floor = Floor()  # a standby that has taken over may give the same ids again
             raise
         except NameTaken:
             return Pass(0, more_remain=True)
@@ -77,10 +80,10 @@ class Passes:
         """After a pass has failed on its data: the item to blame is set aside with the cause, to hold up no other."""
         for count in range(_ITEMS_PER_PASS):
             with transaction.atomic():
-                if not (locked := sql.run("lock_router")):
+                if not (locked := sql.run("lock_router", floor=self._floor.id)):
                     return count
                 router = _Router(*locked[0])._replace(has_unarmed=False, has_due=False)
-                items, more_remain = _drain(router, 1)
+                items, more_remain = _drain(router, self._floor, 1)
                 if not items:
                     # The fault is in its timers. Go to the back of the line, so that other environments are routed.
                     sql.run("finish_pass", environment_id=router.environment_id, routed_until=router.routed_until)
@@ -133,8 +136,10 @@ class Passes:
         return Pass(len(items), more_remain)
 
 
-def _drain(router: _Router, limit: int) -> tuple[list[Item], bool]:
-    rows = sql.run("drain_inbox", environment_id=router.environment_id, limit=limit, bytes=_BYTES_PER_PASS)
+def _drain(router: _Router, floor: Floor, limit: int) -> tuple[list[Item], bool]:
+    rows = sql.run(
+        "drain_inbox", environment_id=router.environment_id, floor=floor.id, limit=limit, bytes=_BYTES_PER_PASS
+    )
     return [Item(*row[:3]) for row in rows], bool(rows and rows[0][3])
 
 

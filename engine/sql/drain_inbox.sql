@@ -4,7 +4,7 @@ WITH head AS (
     SELECT place, sum(size) OVER (ORDER BY id) - size < %(bytes)s AS fits
     FROM (
         SELECT ctid AS place, id, size FROM events_inbox
-        WHERE environment_id = %(environment_id)s AND error IS NULL ORDER BY id LIMIT %(limit)s
+        WHERE environment_id = %(environment_id)s AND error IS NULL AND id >= %(floor)s ORDER BY id LIMIT %(limit)s
     ) AS oldest
 ), taken AS (
     DELETE FROM events_inbox WHERE ctid = ANY(ARRAY(SELECT place FROM head WHERE fits))

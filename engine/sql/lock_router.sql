@@ -3,7 +3,7 @@
 SELECT environment_id, routed_until, cancelled_until, statement_timestamp(), has_unarmed, has_due
 FROM engine_router AS router, LATERAL (
     SELECT (SELECT id FROM events_inbox WHERE environment_id = router.environment_id AND error IS NULL
-            ORDER BY id LIMIT 1) IS NOT NULL AS has_items,
+            AND id >= %(floor)s ORDER BY id LIMIT 1) IS NOT NULL AS has_items,
            (SELECT min(since) FROM engine_wait
             WHERE environment_id = router.environment_id AND match_key IS NULL AND event_name IS NOT NULL)
                IS NOT NULL AS has_unarmed,

@@ -21,6 +21,6 @@ WITH sent AS (
 ), queued AS (
     INSERT INTO events_inbox (environment_id, event_id, only_function_id, size)
     SELECT environment_id, id, only_function_id, octet_length(payload) + coalesce(octet_length(extras), 0) FROM sent
-    WHERE origin <> 'edit'
+    WHERE origin <> 'edit' AND pg_current_xact_id() IS NOT NULL  -- before any item's id, which the router relies on
 )
 SELECT pg_notify('stepwell_inbox', '')
