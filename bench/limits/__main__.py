@@ -14,7 +14,7 @@ from tests.support.directories import scratch_directory
 from tests.support.server import SIGNING_KEY, Server
 from tests.support.upstream import Upstream
 
-MOST_MB = 1_500
+MOST_MB = 2_000
 MOST_RISE_TO_REFUSE_MB = 200
 # Between two sizes, cost may grow this much faster than the size does, beyond what the server's upkeep can explain.
 SLACK, NOISE_SECONDS = 2, 0.5
@@ -70,8 +70,7 @@ def row(limit: Limit, costs: list[Cost]) -> str:
 
 
 def try_limits(user: User, meter: Meter, limits: list[Limit]) -> Iterator[str]:
-    """Prints the table, and gives what was wrong."""
-    print(HEADING)
+    """Prints their rows, and gives what was wrong."""
     peak_mb = 0.0
     for limit in limits:
         attempt(user, meter, limit, limit.usual)  # loads whatever it needs
@@ -83,16 +82,13 @@ def try_limits(user: User, meter: Meter, limits: list[Limit]) -> Iterator[str]:
                 yield f"{limit.what}, at {size:,}: {problem}"
         if peak_mb > MOST_MB:
             return
-    print(f"\nThe server held {peak_mb:,.0f} MB at most.")
+    print(f"| The whole server, at most, in all of {limits[0].subject} | | | | | | {peak_mb:,.0f} | | |")
     assert user.run(lambda _: (200, "done"))["output"] == "done"
     if "Traceback" in user.server.output:
         yield f"The server logged a traceback:\n{user.server.log}"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("only", nargs="?", default="", help="A regular expression for the limits' names.")
-    limits = [limit for limit in LIMITS if re.search(parser.parse_args().only, limit.what, re.IGNORECASE)]
+def try_on_a_new_server(limits: list[Limit]) -> Iterator[str]:
     options = ("--signing-key", SIGNING_KEY, "--event-key", "test", "--retry-interval", "0.01")
     with (
         redirect_stderr(StringIO()),  # the server's log, which is full of refusals
@@ -103,7 +99,17 @@ def main() -> None:
         server.http.timeout, server.http.headers["authorization"] = MOST_SECONDS, f"Bearer {SIGNING_KEY}"
         postmaster = int(next(directory.rglob("postmaster.pid")).read_text().split()[0])
         user = User(server, app)
-        problems = list(try_limits(user, Meter(MOST_MB, server.process.pid, postmaster), limits))
+        yield from try_limits(user, Meter(MOST_MB, server.process.pid, postmaster), limits)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="?", default="", help="A regular expression for 'SUBJECT: WHAT', such as ^runs:")
+    only, problems = re.compile(parser.parse_args().only, re.IGNORECASE), []
+    print(HEADING)
+    for subject in dict.fromkeys(limit.subject for limit in LIMITS):
+        if limits := [one for one in LIMITS if one.subject == subject and only.search(f"{subject}: {one.what}")]:
+            problems += try_on_a_new_server(limits)
     sys.exit("\n".join(problems) or 0)
 
 

@@ -28,6 +28,11 @@ class Limit(NamedTuple):
         at = self.most - margin
         return [self.usual, min(10 * self.usual, at), at, self.most + (margin or 1), self.far or 10 * self.most]
 
+    @property
+    def subject(self) -> str:
+        """Each has a server of its own."""
+        return self.trial.__module__.rpartition(".")[2]
+
     def is_passed_by(self, size: int) -> bool:
         return 0 < self.most < size
 
@@ -61,6 +66,11 @@ LIMITS = [
     Limit("Hours of rate limit", functions.rate_limit_hours, 1, 24, "24 hours"),
     Limit("Events in a batch", functions.batch_events, 100, 10_000, "10,000", far=15_000),
     in_bytes("Batch", functions.batch_bytes, 256 * KIB, 10 * MIB, "160 events", far=20 * MIB, near=0.007),
+    Limit("Characters in an expression", functions.expression_length, 50, 8_192, "8,192"),
+    Limit("Levels of an expression", functions.expression_depth, 4, 64, "64", far=8_000),
+    Limit("Steps of an expression", functions.expression_steps, 100, 200_000, "200,000", far=250_000, near=0.001),
+    Limit("Characters in a pattern", functions.pattern_length, 20, 1_024, "1,024", far=8_000),
+    Limit("Functions in an app", functions.functions, 50),
     Limit("Retries", runs.retries, 2, 20, "20 times"),
     in_bytes("App's answer", runs.answer_bytes, 30 * KIB, 8 * MIB, "8 MiB"),
     in_bytes("Checkpoint", runs.checkpoint_bytes, 30 * KIB, 8 * MIB, "8 MiB"),
@@ -74,10 +84,6 @@ LIMITS = [
     Limit("Metadata updates", runs.metadata_updates, 2, 100, "100", far=100_000),
     in_bytes("Run's metadata", runs.run_metadata_bytes, 10 * KIB, MIB, "1 MiB", far=1_280 * KIB, near=0.001),
     Limit("Defers", runs.defers, 1, 20, "20", far=10_000),
-    Limit("Characters in an expression", functions.expression_length, 50, 8_192, "8,192"),
-    Limit("Levels of an expression", functions.expression_depth, 4, 64, "64", far=8_000),
-    Limit("Steps of an expression", functions.expression_steps, 100, 200_000, "200,000", far=250_000, near=0.001),
-    Limit("Characters in a pattern", functions.pattern_length, 20, 1_024, "1,024", far=8_000),
     in_bytes("Realtime payload", realtime.realtime_bytes, KIB, 512 * KIB, "512 KiB"),
     in_bytes("Realtime stream", realtime.stream_bytes, 10 * KIB, 1_000 * KIB, "1,000 KiB"),
     Limit("Characters in a topic", realtime.topic_name, 20, 1_000, "1,000"),
@@ -89,12 +95,10 @@ LIMITS = [
     in_bytes("Uploaded file", sources.upload_bytes, MIB, 256 * MIB, "256 MiB", far=512 * MIB),
     Limit("Files in an upload", sources.upload_files, 2, 100, "100"),
     in_bytes("One run in a file", sources.line_bytes, MIB, 128 * MIB, "128 MiB", far=250 * MIB, near=0.001),
-    Limit("Ids in a bulk action", console.bulk_ids, 50, 10_000, "10,000"),
-    Limit("Characters in a reason", console.reason_length, 50, 1_000, "1000"),
-    Limit("Runs in a canary", console.canary_runs, 5, 500, "500"),
-    Limit("Days of retention", console.retention_days, 30, 3_650, "3650"),
-    Limit("Rows in a page of the API", console.page_size, 50, 1_000, "1000"),
-    Limit("Characters in a search", console.search_length, 30, 1_000, "1000"),
+    Limit("Spans in a trace", sources.trace_spans, 200),
+    Limit("Spans in a Jaeger trace", sources.jaeger_spans, 200),
+    Limit("Events in a Temporal history", sources.history_events, 500),
+    Limit("Steps in a posted run", sources.reported_steps, 200),
     Limit("Characters of SQL", queries.query_length, 500, 100_000, "100,000"),
     Limit("Rows from a query", queries.query_rows, 100, 10_000, "10,000", far=1_000_000),
     Limit("Characters in a cell", queries.cell_length, 100, 100_000, "100,000", far=10_000_000),
@@ -103,11 +107,12 @@ LIMITS = [
     Limit("MB of a query's memory", queries.query_memory, 10, 512, "more memory", near=0.3),
     Limit("Seconds of a query", queries.query_seconds, 1, 15, "15 seconds"),
     Limit("Queries at once", queries.queries_at_once, 1, 4, "4", far=8),
-    Limit("Spans in a trace", sources.trace_spans, 200),
-    Limit("Spans in a Jaeger trace", sources.jaeger_spans, 200),
-    Limit("Events in a Temporal history", sources.history_events, 500),
-    Limit("Steps in a posted run", sources.reported_steps, 200),
-    Limit("Functions in an app", functions.functions, 50),
+    Limit("Ids in a bulk action", console.bulk_ids, 50, 10_000, "10,000"),
+    Limit("Characters in a reason", console.reason_length, 50, 1_000, "1000"),
+    Limit("Runs in a canary", console.canary_runs, 5, 500, "500"),
+    Limit("Days of retention", console.retention_days, 30, 3_650, "3650"),
+    Limit("Rows in a page of the API", console.page_size, 50, 1_000, "1000"),
+    Limit("Characters in a search", console.search_length, 30, 1_000, "1000"),
     # These go last, since the worker would go on evaluating them.
     Limit("Alert channels", console.channels, 2, 20, "20 channels"),
     Limit("Alert rules", console.alert_rules, 10, 1_000, "1,000 rules"),

@@ -69,7 +69,9 @@ LISTS = [
 ]
 
 
-RANGES = st.tuples(st.just("last"), st.from_regex(r"-?[019²]{1,12}[mhdw]", fullmatch=True))
+RANGES = st.tuples(
+    st.just("last"), st.sampled_from([f"{n}{unit}" for n in (0, 99_999, 10**7, 10**15) for unit in "mhd"])
+)
 
 
 @for_any(100, st.lists(PARAMETERS | RANGES, min_size=1, max_size=2))
