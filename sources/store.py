@@ -1,6 +1,6 @@
 """Writing runs that execute elsewhere. A row that is already as given is left untouched."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from hashlib import blake2b
 
 from django.db import transaction
@@ -16,6 +16,7 @@ from sources.sql import sql
 FunctionName = tuple[str, str]  # the app's name, and the function's own
 
 _MOST_KEY_BYTES = 2_000  # an index entry holds about 2,700
+_LENGTH_AT_ONCE, _LENGTH_OF_A_ROW = 8 * 2**20, 500
 
 
 def function_ids(environment_id: int, source: str, names: Iterable[FunctionName]) -> dict[FunctionName, int]:
@@ -50,8 +51,8 @@ def save(runs: Sequence[RunRow] = (), attempts: Sequence[AttemptRow] = (), event
     if attempts:
         for attempt in attempts:
             attempt.step_key, attempt.parent_key = short_key(attempt.step_key), _short_or_none(attempt.parent_key)
-        rows = _as_json({(one.run_id, one.step_key, one.number): one for one in attempts}.values())
-        changed.update(run_id for (run_id,) in sql.run("save_attempts", attempts=rows))
+        for batch in _in_batches({(one.run_id, one.step_key, one.number): one for one in attempts}.values()):
+            changed.update(run_id for (run_id,) in sql.run("save_attempts", attempts=_as_json(batch)))
         using = {one.run_id for one in attempts if one.has_tokens}
         total_usage(using & changed)
     return changed
@@ -88,6 +89,19 @@ def _find_functions(environment_id: int, source: str, names: Collection[Function
 def _with_cleaned_copy(event: EventRow) -> dict[str, object]:
     cleaned = payloads.queryable(f"[{event.payload}]")[1:-1]  # it may be a bare number
     return asdict(event) | {"name": short_name(event.name), "cleaned": None if cleaned == event.payload else cleaned}
+
+
+def _in_batches(attempts: Iterable[AttemptRow]) -> Iterator[list[AttemptRow]]:
+    """A statement takes several times its size in memory, both here and in PostgreSQL."""
+    batch, length = [], 0
+    for attempt in attempts:
+        batch.append(attempt)
+        length += _LENGTH_OF_A_ROW + sum(len(text or "") for text in (attempt.input, attempt.output, attempt.error))
+        if length >= _LENGTH_AT_ONCE:
+            yield batch
+            batch, length = [], 0
+    if batch:
+        yield batch
 
 
 def _as_json(rows: Iterable[object]) -> str:

@@ -73,7 +73,7 @@ def try_limits(user: User, meter: Meter, limits: list[Limit]) -> Iterator[str]:
     """Prints their rows, and gives what was wrong."""
     peak_mb = 0.0
     for limit in limits:
-        attempt(user, meter, limit, limit.usual)  # loads whatever it needs
+        attempt(user, meter, limit, 0 if limit.adds_up else limit.usual)  # loads whatever it needs
         costs, problems = zip(*(attempt(user, meter, limit, size) for size in limit.sizes), strict=True)
         print(row(limit, list(costs)), flush=True)
         peak_mb = max(peak_mb, *(cost.peak_mb for cost in costs))

@@ -18,6 +18,7 @@ class Limit(NamedTuple):
     far: int = 0  # a size far past the limit, if not ten times it
     near: float = 0  # how near to the limit the trial can aim, as a share of it, if not exactly
     is_bytes: bool = False
+    adds_up: bool = False  # what it makes stays, so each size adds only what the last one lacked
 
     @property
     def sizes(self) -> list[int]:
@@ -114,6 +115,6 @@ LIMITS = [
     Limit("Rows in a page of the API", console.page_size, 50, 1_000, "1000"),
     Limit("Characters in a search", console.search_length, 30, 1_000, "1000"),
     # These go last, since the worker would go on evaluating them.
-    Limit("Alert channels", console.channels, 2, 20, "20 channels"),
-    Limit("Alert rules", console.alert_rules, 10, 1_000, "1,000 rules"),
+    Limit("Alert channels", console.channels, 1, 20, "20 channels", adds_up=True),
+    Limit("Alert rules", console.alert_rules, 10, 1_000, "1,000 rules", adds_up=True),
 ]

@@ -31,7 +31,8 @@ class Spool(Generic[T]):
 
     def append(self, item: T) -> None:
         pickled = pickle.dumps(item)
-        self._file.write(len(pickled).to_bytes(8) + pickled)
+        self._file.write(len(pickled).to_bytes(8))
+        self._file.write(pickled)
         self._length += 1
 
     def extend(self, items: Iterable[T]) -> None:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 from django.db import connection, transaction
+from msgspec.structs import replace
 
 from db.fields import ID_PATTERN
 from events.models import Event, InboxItem
@@ -38,6 +39,12 @@ def test_ids_follow_from_the_environment_and_the_key():
 def test_a_problem_names_its_places_widest_first():
     with pytest.raises(Unreadable, match=r"^a.json: line 2: span 3: no id$"), at("a.json"), at("line 2"):
         raise Unreadable("no id", "span 3")
+
+
+def test_attempts_too_large_for_one_statement_are_all_saved(environment):
+    runs, (first,), _ = rows(environment)
+    store.save(runs, [replace(first, step_key=str(n), output=to_json("x" * 3 * 2**20)) for n in range(4)])
+    assert sorted(Attempt.objects.values_list("step_key", flat=True)) == list("0123")
 
 
 def test_saving_again_writes_only_what_differs(environment):

@@ -43,13 +43,11 @@ def retention_days(user: User, size: int) -> None:
 
 
 def channels(user: User, size: int) -> None:
-    """They stay, so each size adds to the last."""
     for _ in range(size - user.page("settings/channels/").count("/test/")):
         user.submit("settings/channels/new/", {"name": f"Team {next(numbers)}", "url": f"{user.app.url}/alerts"})
 
 
 def alert_rules(user: User, size: int) -> None:
-    """They stay, so each size adds to the last."""
     for _ in range(size - len(user.call("/api/alert-rules")["items"])):
         user.call("/api/alert-rules", {"kind": "backlog", "threshold": 10**6 + next(numbers)})
     user.page("alerts/")

@@ -39,8 +39,9 @@ def query_files(user: User, size: int) -> None:
 
 
 def query_memory(user: User, size: int) -> None:
-    sql = f"SELECT cardinality(array_agg(repeat('x', 999990) || n)) FROM generate_series(1, {size // 2}) n"
-    assert _query(user, sql) == [[size // 2]]
+    """It sleeps so that the meter sees its process."""
+    held = "cardinality(array_agg(repeat('x', 999990) || n)), pg_sleep(0.5)"
+    assert _query(user, f"SELECT {held} FROM generate_series(1, {size // 2}) n")[0][0] == size // 2
 
 
 def queries_at_once(user: User, size: int) -> None:
