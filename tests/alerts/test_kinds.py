@@ -39,6 +39,13 @@ def test_p99_is_of_active_time(watch, pay, client):
     assert runs_behind(client, Alert.objects.get()) == 3
 
 
+def test_runs_that_never_started_do_not_make_up_the_minimum_of_a_p99(watch, pay):
+    watch.rule("p99")
+    watch.runs(pay, completed=1, active_ms=45_000)
+    watch.runs(pay, failed=20, active_ms=None)
+    assert watch.after() == "no_data"
+
+
 def test_backlog_is_due_work_with_no_slot(watch, engine, client):
     engine.register(function(concurrency=[{"limit": 1}]))
     watch.rule("backlog", threshold=2)

@@ -88,6 +88,7 @@ def test_the_search_box_by_keyboard(page, check_looks, server, billing):
     page.goto(f"{server.url}/search/")
     page.get_by_role("searchbox").press("/")
     expect(page.get_by_role("searchbox")).to_have_value("/")
+    page.wait_for_url(lambda url: "q=%2F" in url)  # until then the results are dimmed, and fail the check of contrast
     page.keyboard.press("Control+k")
     page.keyboard.type(billing.id)
     expect(page.get_by_role("listbox").get_by_role("option")).to_have_count(3)

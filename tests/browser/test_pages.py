@@ -26,7 +26,7 @@ def test_an_empty_console_says_how_to_connect_and_fills_by_itself(page, check_lo
         check_looks()
         app.function(name="Greet")(lambda ctx: "hello")
         app.sync()
-        expect(page.get_by_text("No runs in this range")).to_be_visible()
+        expect(page.get_by_text("1 function ready to run")).to_be_visible()
         check_looks()
         page.get_by_role("link", name="Runs", exact=True).click()
         expect(page.get_by_text("No runs yet")).to_be_visible()

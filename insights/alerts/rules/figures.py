@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from django.urls import reverse
 
@@ -23,7 +24,8 @@ from runs.control import backlog_of
 from runs.figures import failure_rate
 from runs.links import at_least
 from runs.models import Measure, Source, Status
-from runs.rollups.histograms import Percentiles
+from runs.rollups.histograms import Percentiles, count_from, percentiles
+from runs.rollups.reading import By, Tally
 from ui.formats import counted, format_duration, format_percent, length_of
 from ui.periods import Window, range_query
 
@@ -50,13 +52,13 @@ def measure_failure_rate(facts: Facts, rule: Rule) -> Assessment:
 
 def measure_p99(facts: Facts, rule: Rule) -> Assessment:
     window, threshold = facts.window(rule), rule.threshold or 0
-    by_function = facts.once(("p99", window.since), lambda: facts.tally(Measure.ENDED, window).durations("owner"))
+    by_function = facts.once(("p99", window.since), lambda: _timed(facts.tally(Measure.ENDED, window), "owner"))
 
     def durations_of(subject: Subject) -> tuple[int, Percentiles] | None:
         if subject.key != WHOLE:
             return by_function.get(subject.functions[0].id)
         tally = facts.tally(Measure.ENDED, window, [function.id for function in subject.functions])
-        return facts.once(("p99", window.since, rule.app, rule.function), lambda: tally.durations("nothing").get(None))
+        return facts.once(("p99", window.since, rule.app, rule.function), lambda: _timed(tally, "nothing").get(None))
 
     def explain(subject: Subject, count: int, p99: float | None) -> Finding:
         figure = "no timed run ended" if p99 is None else f"p99 is {format_duration(p99)} over {counted(count, 'run')}"
@@ -98,6 +100,12 @@ def measure_backlog(facts: Facts, rule: Rule) -> Assessment:
         elif summary.level < Level.OVER:
             raise CannotEvaluate(sentence)
     return Assessment(readings, summary)
+
+
+def _timed(tally: Tally, by: By) -> dict[Any, tuple[int, Percentiles]]:
+    """A run that was cancelled before it started has no duration, so it does not count towards the minimum."""
+    histograms = ((key, histogram) for key, (_, histogram) in tally.histograms(by).items())
+    return {key: (count_from(one, 0), found) for key, one in histograms if (found := percentiles(one))}
 
 
 def _outcomes(facts: Facts, rule: Rule, window: Window) -> Iterator[tuple[Subject, int, int]]:
