@@ -1,5 +1,6 @@
 """Where Stepwell's own files are."""
 
+import os
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -11,3 +12,9 @@ STATIC = _FILES / "static"
 EXAMPLES = _FILES / "examples"
 SECRET_KEY_FILE = "secret-key"  # in the data directory
 ADDRESS_FILE = "address"  # in the data directory: where its server last listened
+
+
+def find_secret_key(data_dir: Path) -> str:
+    """STEPWELL_SECRET_KEY, or else the data directory's own, or else nothing."""
+    file = data_dir / SECRET_KEY_FILE
+    return os.environ.get("STEPWELL_SECRET_KEY") or (file.read_text().strip() if os.access(file, os.R_OK) else "")

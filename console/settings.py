@@ -20,7 +20,6 @@ def _option(name: str, default: str = "") -> str:
 
 
 _data_dir = Path(_option("DATA_DIR") or postgres.home() / "dev")
-_secret_key_file = _data_dir / paths.SECRET_KEY_FILE
 
 # Anything but `stepwell dev` and `stepwell demo` is closed: it opens nothing without a key.
 DEV_MODE = _option("MODE") == "dev"
@@ -35,7 +34,7 @@ MAX_CALLS = int(_option("MAX_CALLS") or 1_000)
 PRIVATE_NETWORKS = ["127.0.0.0/8", "::1", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"]
 _allowed = _option("GATEWAY_ALLOW").split() + (PRIVATE_NETWORKS if DEV_MODE else [])
 GATEWAY_ALLOW = [ip_network(block, strict=False) for block in _allowed]
-SECRET_KEY = _option("SECRET_KEY") or (_secret_key_file.read_text() if os.access(_secret_key_file, os.R_OK) else "")
+SECRET_KEY = paths.find_secret_key(_data_dir)
 
 DATABASE_URL = _option("DATABASE_URL") or postgres.database_url(_data_dir) or "postgresql:///stepwell"
 _connection = conninfo_to_dict(DATABASE_URL)

@@ -47,19 +47,13 @@ class Schema:
         )
 
 
-def find_secret_key(data_dir: Path) -> str:
-    """STEPWELL_SECRET_KEY, or else the data directory's own, or else nothing."""
-    file = data_dir / paths.SECRET_KEY_FILE
-    return os.environ.get("STEPWELL_SECRET_KEY") or (file.read_text().strip() if os.access(file, os.R_OK) else "")
-
-
 def secret_key(data_dir: Path, database_url: str) -> str:
     """As `find_secret_key`, but the data directory's own is made, unless the database would refuse a new one."""
-    if not find_secret_key(data_dir):
+    if not paths.find_secret_key(data_dir):
         with connect(database_url) as database:
             if not Stamp.read(database).server_problem(PRODUCTION, ""):
                 save_secret_key(data_dir, secrets.token_urlsafe(48))
-    return find_secret_key(data_dir)
+    return paths.find_secret_key(data_dir)
 
 
 def save_secret_key(data_dir: Path, key: str) -> str:
@@ -123,7 +117,7 @@ def django_on(database_url: str, **options: str) -> Iterator[None]:
     with connect(database_url) as database, django_as_is(database_url, **options):
         from django.conf import settings
 
-        key = options.get("secret_key") or find_secret_key(Path(options["data_dir"]))
+        key = options.get("secret_key") or paths.find_secret_key(Path(options["data_dir"]))
         mode = None if "mode" not in options else DEV if options["mode"] == DEV else PRODUCTION
         stamp = prepare_database(database, mode, key)
         database.close()

@@ -8,7 +8,7 @@ class EngineConfig(AppConfig):
     name = "engine"
 
     def ready(self) -> None:
-        from engine.control import EngineControl
+        from engine.actions.control import EngineControl
         from runs.control import register
 
         register(EngineControl())

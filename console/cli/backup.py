@@ -8,6 +8,7 @@ from console import paths, postgres
 from console.cli.options import database_options, option
 from console.cli.signals import interrupt_when_stopped
 from console.cli.target import database_of, installed_data_dir
+from console.paths import find_secret_key
 from console.postgres.binaries import OLDEST_MAJOR
 
 
@@ -17,7 +18,6 @@ from console.postgres.binaries import OLDEST_MAJOR
 def backup(file: Path, data_dir: Path | None, database_url: str | None) -> None:
     """Save the database and its secret key in one private file. Servers can keep running."""
     from console.backups import write_backup
-    from console.startup import find_secret_key
 
     interrupt_when_stopped()
     data_dir = data_dir or installed_data_dir()
@@ -39,7 +39,7 @@ def backup(file: Path, data_dir: Path | None, database_url: str | None) -> None:
 def restore(file: Path, data_dir: Path | None, database_url: str | None, postgres_version: int) -> None:
     """Load a backup into a new data directory or an empty database."""
     from console.backups import open_backup
-    from console.startup import find_secret_key, save_secret_key
+    from console.startup import save_secret_key
 
     interrupt_when_stopped()
     with open_backup(file) as saved:

@@ -12,6 +12,7 @@ from console.cli.output import printable
 from console.cli.server.options import broker_option
 from console.cli.target import database_of, default_data_dir
 from console.doctor.findings import Finding, ok, problem
+from console.paths import find_secret_key
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
@@ -45,7 +46,7 @@ def _examine(url: str, data_dir: Path, broker_url: str) -> Iterator[tuple[str, F
         yield "Database", problem(f"{error.message.rstrip('.')}. Check the server, and the URL given for it.")
         return
 
-    key = startup.find_secret_key(data_dir)
+    key = find_secret_key(data_dir)
     with startup.django_as_is(url, mode=stamp.mode or PRODUCTION, secret_key=key, broker_url=broker_url):
         from django.db import Error
 

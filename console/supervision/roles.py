@@ -77,7 +77,7 @@ def web(role: Role, pulse: Pulse) -> None:
 def engine(_role: Role, pulse: Pulse) -> None:
     import uvloop
 
-    from engine.service import serve
+    from engine.role.service import serve
 
     def beat(is_ready: bool) -> None:
         pulse.beats += 1

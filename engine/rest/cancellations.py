@@ -13,7 +13,7 @@ from django.views.decorators.http import require_http_methods
 
 from access.rules import ScopedRequest, requires_signing_key
 from db.fields import new_id
-from engine.cancellations import apply_rule
+from engine.actions.cancellations import apply_rule
 from engine.expressions import ExpressionError, compile_expression
 from engine.models import Cancellation
 from engine.rest.apps import synced_functions

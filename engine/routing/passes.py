@@ -10,7 +10,7 @@ from typing import NamedTuple
 from django.db import transaction
 
 from db.errors import TRANSIENT_ERRORS
-from engine import cancellations
+from engine.actions import cancellations
 from engine.catalog import CatalogCache
 from engine.lifecycle import WaitEnding
 from engine.routing import announcements

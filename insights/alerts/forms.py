@@ -1,10 +1,8 @@
-"""What a rule, a mute and a channel must be, whether they come from a page or the JSON API."""
+"""What a rule and a mute must be, whether they come from a page or the JSON API."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
-from urllib.parse import urlsplit
 
 from django import forms
 from django.utils import timezone
@@ -12,7 +10,7 @@ from django.utils import timezone
 from access.audit import LONGEST_REASON
 from access.models import Environment
 from events import payloads
-from insights.alerts.models import Channel, Rule
+from insights.alerts.models import Rule
 from insights.alerts.rules.kinds import KINDS, format_window
 from runs.models import Function
 from runs.rollups.tiers import END_OF_TIME
@@ -28,7 +26,7 @@ _THRESHOLDS = {
 }
 
 
-class _Text(forms.CharField):
+class TextField(forms.CharField):
     def to_python(self, value: Any) -> str:
         return payloads.storable(super().to_python(value) or "")
 
@@ -47,9 +45,11 @@ class _Span(forms.Field):
         return milliseconds // 60_000 * MINUTE
 
 
-def _name(label: str, help_text: str, options: str | bool = False) -> _Text:
+def _name(label: str, help_text: str, options: str | bool = False) -> TextField:
     widget = forms.TextInput({"list": options, "autocomplete": "off", "spellcheck": "false"})
-    return _Text(label=label, help_text=help_text, required=False, strip=False, max_length=_LONGEST_NAME, widget=widget)
+    return TextField(
+        label=label, help_text=help_text, required=False, strip=False, max_length=_LONGEST_NAME, widget=widget
+    )
 
 
 class RuleForm(forms.Form):
@@ -119,51 +119,10 @@ def new_rule(environment: Environment, kind: str, **settings: Any) -> Rule:
 
 class MuteForm(forms.Form):
     duration = _Span(365 * DAY, required=False)
-    reason = _Text(required=False, max_length=LONGEST_REASON)
+    reason = TextField(required=False, max_length=LONGEST_REASON)
 
     def until(self) -> datetime:
         if not self.is_valid():
             raise InvalidFilter(problems_in(self))
         duration: timedelta | None = self.cleaned_data["duration"]
         return timezone.now() + duration if duration else END_OF_TIME
-
-
-def _secret_url(help_text: str = "") -> _Text:
-    # A password field, since that is the one that a page never fills in again.
-    widget = forms.PasswordInput({"autocomplete": "new-password"})
-    return _Text(label="URL", help_text=help_text, max_length=4_000, widget=widget)
-
-
-class ChannelForm(forms.Form):
-    name = _Text(
-        max_length=80, help_text="Rules choose channels by this.", widget=forms.TextInput({"autocomplete": "off"})
-    )
-    url = _secret_url("It is stored encrypted, and never shown again.")
-
-    def __init__(self, channel: Channel, data: Mapping[str, Any] | None) -> None:
-        super().__init__(data, initial={"name": channel.name})
-        self.channel = channel
-        if channel.id:
-            self.fields["url"].required = False
-            self.fields["url"].help_text = "Leave it empty to keep the one that is stored."
-
-    def clean_url(self) -> str:
-        from insights.alerts.sending.services import BadUrl, service_of  # it loads Apprise
-
-        url: str = self.cleaned_data["url"]
-        try:
-            self.channel.service = service_of(url) if url else self.channel.service
-        except BadUrl as error:
-            raise forms.ValidationError(str(error)) from None
-        return url
-
-
-class HeartbeatForm(forms.Form):
-    url = _secret_url()
-
-    def clean_url(self) -> str:
-        url: str = self.cleaned_data["url"]
-        with suppress(ValueError):
-            if (parts := urlsplit(url)).scheme in ("http", "https") and parts.hostname and parts.port != 0:
-                return url
-        raise forms.ValidationError("Write a whole URL that begins with https:// or http://.")

@@ -15,6 +15,7 @@ from console import startup
 from console.cli.server import serving
 from console.doctor import installation
 from console.lost_key import forget_key, require_signing_keys
+from console.paths import find_secret_key
 from console.stamp import DEV, PRODUCTION, Stamp
 from events.models import Webhook
 from tests.support.engine import function
@@ -140,7 +141,7 @@ def test_the_secret_key_is_made_once_and_read_as_an_editor_saves_it(transactiona
     with monkeypatch.context() as used:
         used.setattr(Stamp, "read", lambda _: Stamp.of(PRODUCTION, "mislaid"))
         assert (startup.secret_key(tmp_path, url), list(tmp_path.iterdir())) == ("", [])
-    assert startup.find_secret_key(tmp_path) == ""
+    assert find_secret_key(tmp_path) == ""
     key = startup.secret_key(tmp_path, url)
     assert startup.save_secret_key(tmp_path, "of a process that also found none") == key
     assert (tmp_path / "secret-key").stat().st_mode & 0o777 == 0o600

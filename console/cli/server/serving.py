@@ -131,7 +131,7 @@ class Server:
     def _outlast_callers(self, deadline: float) -> None:
         """A web role that is one of several serves until its balancer has noticed and other engines have stopped."""
         from db.errors import TRANSIENT_ERRORS
-        from engine.stopping import is_any_engine_stopping
+        from engine.role.stopping import is_any_engine_stopping
 
         if self._web and self._mode != "dev" and (self._chosen.role or self._chosen.database_url):
             time.sleep(max(0, min(_SECONDS_TO_LEAVE_BALANCER, deadline - time.monotonic())))

@@ -9,9 +9,9 @@ from access.audit import Actor
 from access.models import Environment
 from access.secrets import encrypt
 from db.fields import new_id
-from insights.alerts.forms import ChannelForm
 from insights.alerts.models import Channel, OutboundHeartbeat
 from insights.alerts.sending.calls import call, record
+from insights.alerts.sending.forms import ChannelForm
 from insights.alerts.sending.messages import Message, Outcome
 from ui.lookups import first_or_404
 

@@ -6,9 +6,9 @@ from django.views.decorators.http import require_GET, require_http_methods, requ
 
 from access.models import Role
 from access.rules import ScopedRequest, requires_role
-from insights.alerts.forms import ChannelForm, HeartbeatForm
 from insights.alerts.models import Channel, Delivery, OutboundHeartbeat
 from insights.alerts.sending import actions
+from insights.alerts.sending.forms import ChannelForm, HeartbeatForm
 from runs.models import Heartbeat
 from ui.forms import posted, render_form
 

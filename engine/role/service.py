@@ -18,8 +18,8 @@ from engine.dispatch.retries import RetryPolicy
 from engine.expressions import compile_expression
 from engine.http import open_session
 from engine.loops import persist
+from engine.role.stopping import announce_stopping
 from engine.routing.loop import Router
-from engine.stopping import announce_stopping
 from engine.syncing.polling import Poller
 from runs.models import Heartbeat
 

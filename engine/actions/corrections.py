@@ -7,8 +7,8 @@ from msgspec import Raw
 
 from db.fields import new_id
 from db.statements import as_json
+from engine.actions.replays import EVENT_GONE, start_replays
 from engine.catalog import Catalog
-from engine.replays import EVENT_GONE, start_replays
 from engine.routing.starts import FOR_ANOTHER, Outcome
 from engine.sql import sql
 from events import payloads

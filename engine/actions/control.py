@@ -7,13 +7,13 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 from access.models import Environment
-from engine.corrections import start_corrected
+from engine.actions.corrections import start_corrected
+from engine.actions.replays import start_replays
 from engine.invocations import invocation
 from engine.lifecycle import Ending, end_runs
 from engine.models import Job
 from engine.protocol.registration import read_function
 from engine.protocol.wording import settings_in_words
-from engine.replays import start_replays
 from engine.sql import sql
 from engine.why.held import stuck_runs, why_held
 from engine.why.waiting import missed_events
