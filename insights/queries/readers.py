@@ -78,17 +78,17 @@ def _login(installation: Installation, environment: Environment, token: str) -> 
 
 def _connect(installation: Installation, environment: Environment, token: str) -> Reader:
     login = _login(installation, environment, token)
-    deadline, is_admitted = time.monotonic() + _SECONDS_IN_LINE, False
+    began, is_admitted = time.monotonic(), False
     while True:
         _go_on(environment, token)
         try:
             return psycopg.connect(login, autocommit=True)
         except psycopg.OperationalError as error:
             if "too many connections" in str(error):  # a refused connection comes with no code
-                if time.monotonic() > deadline:
+                if (waited := time.monotonic() - began) >= _SECONDS_IN_LINE:
                     running = f"{limits.MAX_AT_ONCE} queries are already running in this environment."
                     raise Busy(running, "Try again in a moment.") from None
-                time.sleep(0.2)
+                time.sleep(min(0.2 + waited / 2, _SECONDS_IN_LINE - waited))  # each try costs PostgreSQL a process
             elif is_admitted:
                 raise _refusal(installation, error) from None
             else:
