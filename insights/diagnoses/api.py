@@ -14,6 +14,7 @@ from runs.api.actions import ActionBody, read_body
 from runs.api.parameters import json_body
 from runs.api.schemas import DiagnosisOut
 from runs.lookups import named_function
+from runs.why.answers import why_holding
 from runs.why.diagnosis import Diagnosis
 from ui.lookups import first_or_404
 from ui.schemas import Listed
@@ -44,8 +45,10 @@ def list_attention(request: ScopedRequest) -> object:
 
 @router.get("functions/{path:function_id}/why", response=WhyOut)
 def why_function(request: ScopedRequest, function_id: str, app: str = "") -> object:
-    """What there is to say of its app, its backlog and its schedule."""
-    return _why(diagnose_function(request.environment, named_function(request.environment, function_id, app)))
+    """What there is to say of its pause, its app, its backlog and its schedule."""
+    function = named_function(request.environment, function_id, app)
+    paused = function.paused_at and why_holding(request.environment, function)  # its page has a notice for this
+    return _why([*filter(None, [paused]), *diagnose_function(request.environment, function)])
 
 
 @router.post(

@@ -22,7 +22,7 @@ def needing_attention(environment: Environment) -> list[Diagnosis]:
     paused = Function.objects.of(environment).filter(paused_at__isnull=False).order_by("-paused_at")[:_MOST_PAUSED]
     return [
         *(found for control in controls() for found in control.needing_attention(environment)),
-        *filter(None, (_why_holding(environment, function) for function in paused)),
+        *filter(None, (why_holding(environment, function) for function in paused)),
         *recent_repeats(environment),
     ]
 
@@ -35,7 +35,7 @@ def _why_open(run: Run) -> list[Diagnosis]:
     return control_for(run.source).why_held(run, paused or list(filter(None, [_by_its_steps(run)])))
 
 
-def _why_holding(environment: Environment, function: Function) -> Diagnosis | None:
+def why_holding(environment: Environment, function: Function) -> Diagnosis | None:
     if not (count := control_for(function.app.source).count_held(function, MOST_COUNTED + 1)):
         return None
     runs = "a run waits" if count == 1 else f"{capped(count)} runs wait"

@@ -89,6 +89,7 @@ def test_a_paused_function_offers_to_resume(engine, client, why, attention):
     (found,) = why(first)
     assert found["sentence"] == "Its function is paused, so it waits until that is resumed."
     assert attention() == {"paused": "The function work is paused, and 2 runs wait until it is resumed."}
+    assert client.get("/api/functions/work/why").json()["why"] == attention()["paused"]
     assert (
         f'action="/env/dev/functions/{Function.objects.get().id}/resume/"' in client.get(f"/env/dev/runs/{first}/").text
     )
