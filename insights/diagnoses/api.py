@@ -47,7 +47,7 @@ def list_attention(request: ScopedRequest) -> object:
 def why_function(request: ScopedRequest, function_id: str, app: str = "") -> object:
     """What there is to say of its pause, its app, its backlog and its schedule."""
     function = named_function(request.environment, function_id, app)
-    paused = function.paused_at and why_holding(request.environment, function)  # its page has a notice for this
+    paused = why_holding(request.environment, function) if function.paused_at else None  # its page has a notice
     return _why([*filter(None, [paused]), *diagnose_function(request.environment, function)])
 
 
