@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from db.thread import DatabaseThread
-from engine.loops import Alarm, persist, plan_for_queues
+from engine.loops import Alarm, persist
 from engine.routing.passes import Passes, retry_set_aside
 
 _POLL_SECONDS = 1  # in case a notification was missed
@@ -15,7 +15,7 @@ _STREAM_ITEMS, _GATHER_SECONDS = 4, 0.02
 class Router:
     def __init__(self) -> None:
         self._passes = Passes()
-        self._database = DatabaseThread("router", on_connect=plan_for_queues)
+        self._database = DatabaseThread("router", on_connect=self._passes.begin_connection)
         self._alarm = Alarm()
 
     def wake(self, _announcement: str) -> None:

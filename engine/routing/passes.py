@@ -13,6 +13,7 @@ from db.errors import TRANSIENT_ERRORS
 from engine.actions import cancellations
 from engine.catalog import CatalogCache
 from engine.lifecycle import WaitEnding
+from engine.loops import plan_for_queues
 from engine.routing import announcements
 from engine.routing.edits import Edits, NameTaken
 from engine.routing.floor import Floor
@@ -53,6 +54,10 @@ class Passes:
     def __init__(self) -> None:
         self._catalogs, self._floor = CatalogCache(), Floor()
 
+    def begin_connection(self) -> None:
+        self._floor = Floor()  # a standby that has taken over may give the same ids again
+        plan_for_queues()
+
     def route(self) -> Pass | None:
         """None if no environment has work, other than those that another engine is routing."""
         try:
@@ -63,7 +68,6 @@ class Passes:
                 router = _Router(*locked[0])
                 return self._route(router, *_drain(router, self._floor, _ITEMS_PER_PASS))
         except TRANSIENT_ERRORS:
-            self._floor = Floor()  # a standby that has taken over may give the same ids again
             raise
         except NameTaken:
             return Pass(0, more_remain=True)

@@ -1,5 +1,5 @@
 -- Takes the oldest items, up to a count and a size, and says whether any are left. The caller holds the router.
--- Always from the head: commits arrive out of order, so a cursor would skip some. Reads inbox_in_order.
+-- From the floor, not from a cursor, which would skip those that commit late. Reads inbox_in_order.
 WITH head AS (
     SELECT place, sum(size) OVER (ORDER BY id) - size < %(bytes)s AS fits
     FROM (

@@ -24,6 +24,7 @@ def other(engine, monkeypatch):
     second.set_autocommit(False)
     yield second
     second.close()
+    connection.pool.drain()  # or another test would get the router's settings
 
 
 def route_other_events(engine):
@@ -52,6 +53,15 @@ def test_an_item_that_another_engine_takes_back_in_is_routed(engine, other):
     assert Run.objects.get().event_id == set_aside
 
 
+def test_ids_that_a_standby_gives_again_are_routed(engine, other):
+    route_other_events(engine)
+    run_sql("SELECT setval('events_inbox_id_seq', 1)")
+    engine.passes.begin_connection()
+    sent = engine.send()
+    engine.route()
+    assert Run.objects.get().event_id == sent
+
+
 def test_items_that_a_snapshot_keeps_alive_are_not_read_again(engine, other):
     def entries_read_by_a_pass():
         count = "SELECT sum(pg_stat_get_xact_tuples_returned(indexrelid)) FROM pg_index WHERE indrelid = %s::regclass"
@@ -68,4 +78,3 @@ def test_items_that_a_snapshot_keeps_alive_are_not_read_again(engine, other):
     assert entries_read_by_a_pass() > 900
     route_other_events(engine)
     wait_for(lambda: entries_read_by_a_pass() < 50, 5)
-    connection.pool.drain()  # or another test would get this connection's settings
