@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from django import forms
-from django.db.models import Q
+from django.db.models import QuerySet
 from django.http import QueryDict
 
 from access.models import Environment
@@ -113,9 +113,9 @@ class Control:
         """For each function's id, its work that is due but has no slot yet."""
         return {}
 
-    def in_backlog(self) -> Q:
-        """What is true of the runs that have such work."""
-        return Q(pk__in=[])
+    def in_backlog(self, environment: Environment) -> QuerySet[Any, Any]:
+        """The ids of the runs that have such work."""
+        return Run.objects.none().values("id")
 
     def describe(self, function: Function) -> list[tuple[str, str]]:
         """The function's settings in words, each under a label."""

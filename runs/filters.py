@@ -162,7 +162,9 @@ class RunFilter(FunctionScope):
         return runs.filter(id__in=ImportedRun.objects.filter(import_id=import_id).values("run"))
 
     def filter_backlog(self, runs: RunQuerySet, *_: str) -> RunQuerySet:
-        return runs.filter(Q(*(control.in_backlog() for control in controls()), _connector=Q.OR))
+        # A union, since with OR every run in the range would be read and tested.
+        first, *rest = (control.in_backlog(self.environment) for control in controls())
+        return runs.filter(id__in=first.union(*rest, all=True))
 
     def filter_queryset(self, queryset: RunQuerySet) -> RunQuerySet:  # type: ignore[override]
         runs: RunQuerySet = RangeFilterSet.filter_queryset(self, queryset)

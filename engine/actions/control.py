@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from access.models import Environment
@@ -48,9 +48,9 @@ class EngineControl(Control):
     def backlog(self, environment: Environment) -> dict[int, int]:
         return dict(sql.run("count_backlog", environment=environment.id))
 
-    def in_backlog(self) -> Q:
+    def in_backlog(self, environment: Environment) -> QuerySet[Any, Any]:
         due = Q(state__in=("fresh", "ready")) | Q(state="timed", rank__lte=Now()) | Q(lane__isnull=False)
-        return Q(id__in=Job.objects.filter(due).values("run"))
+        return Job.objects.filter(due).values("run")
 
     def describe(self, function: Function) -> list[tuple[str, str]]:
         return list(settings_in_words(read_function(function.config)))

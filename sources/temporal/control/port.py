@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from django import forms
-from django.db.models import Q
+from django.db.models import QuerySet
 
 from access.models import Environment
 from runs.control import Action, Control, Fact, Refused, Replay, Rerun, Tab, Target, Wording
@@ -51,8 +51,8 @@ class TemporalControl(Control):
     def backlog(self, environment: Environment) -> dict[int, int]:
         return queues.backlog_by_function(environment)
 
-    def in_backlog(self) -> Q:
-        return queues.is_backlogged()
+    def in_backlog(self, environment: Environment) -> QuerySet[Any, Any]:
+        return queues.backlogged(environment).values("id")
 
     def describe(self, function: Function) -> list[tuple[str, str]]:
         return [("Task queue", queue)] if (queue := queues.usual_queue(function)) else []

@@ -39,7 +39,7 @@ class _Side(NamedTuple):
         return self.backlog > 0 and (self.last_poll_at is None or timezone.now() - self.last_poll_at > SILENCE)
 
 
-def is_backlogged() -> Q:
+def _is_backlogged() -> Q:
     """True of a run that waits for a worker: to start, to run an activity, or to run its own code."""
     steps = Attempt.objects.filter(run=OuterRef("id"), latest=True).exclude(kind=Attempt.Kind.UPDATE)
     is_due = Q(status=Status.QUEUED) & (Q(scheduled_at=None) | Q(scheduled_at__lte=Now()))
@@ -48,11 +48,13 @@ def is_backlogged() -> Q:
     return is_followed & Q(status__in=(Status.QUEUED, Status.RUNNING)) & (is_due | Q(is_between, status=Status.RUNNING))
 
 
+def backlogged(environment: Environment) -> RunQuerySet:
+    runs = Run.objects.filter(_is_backlogged(), environment=environment, source=Source.TEMPORAL)
+    return runs if environment.namespaces.live().exists() else runs.none()
+
+
 def backlog_by_function(environment: Environment) -> dict[int, int]:
-    if not environment.namespaces.live().exists():
-        return {}
-    waiting = Run.objects.filter(is_backlogged(), environment=environment, source=Source.TEMPORAL)
-    return dict(waiting.values_list("function").annotate(Count("id")))
+    return dict(backlogged(environment).values_list("function").annotate(Count("id")))
 
 
 def sample_queues(app: App) -> None:
@@ -119,7 +121,7 @@ def _warnings(app_id: int, runs: RunQuerySet) -> list[str]:
 
 def _awaited(runs: RunQuerySet) -> Counter[str]:
     """The queues in which these runs have work, each with how much."""
-    waiting = runs.filter(is_backlogged() | Q(status=Status.RETRYING))
+    waiting = runs.filter(_is_backlogged() | Q(status=Status.RETRYING))
     steps = Attempt.objects.filter(latest=True, kind=Attempt.Kind.ACTIVITY, status__in=(Status.QUEUED, Status.RETRYING))
     of_steps = steps.filter(run__in=waiting).values_list(KT("attributes__task_queue")).annotate(size=Count("run"))
     of_runs = waiting.exclude(Exists(steps.filter(run=OuterRef("id")))).values_list("execution__task_queue")
