@@ -1,21 +1,39 @@
 """The HTTP client that reaches apps, and its failures in plain words."""
 
+import asyncio
 import os
+from collections import defaultdict
+from typing import Any
 
 import aiohttp
+from aiohttp.connector import Connection
 from yarl import URL
 
 from engine.limits import MAX_CALL, MAX_REPLY_BYTES
 from ui.formats import public_url
+
+_HANDSHAKES_AT_ONCE = 32
 
 
 class ReplyTooLarge(Exception):
     pass
 
 
+class _PacedConnector(aiohttp.TCPConnector):
+    """A busy app's kernel resets a crowd of handshakes that overflow its backlog, and each would cost an attempt."""
+
+    def __init__(self) -> None:
+        # Under the 5 s after which Node and uvicorn close an idle connection, which would also cost one.
+        super().__init__(limit=0, keepalive_timeout=1.5)
+        self._turns: dict[object, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_HANDSHAKES_AT_ONCE))
+
+    async def connect(self, req: aiohttp.ClientRequest, *arguments: Any, **options: Any) -> Connection:
+        async with self._turns[req.url.raw_host, req.url.port]:
+            return await super().connect(req, *arguments, **options)
+
+
 def open_session() -> aiohttp.ClientSession:
-    # Under the 5 s after which Node and uvicorn close an idle connection, which would cost a call its attempt.
-    return session_on(aiohttp.TCPConnector(limit=0, keepalive_timeout=1.5), {"content-type": "application/json"})
+    return session_on(_PacedConnector(), {"content-type": "application/json"})
 
 
 def session_on(connector: aiohttp.TCPConnector, headers: dict[str, str]) -> aiohttp.ClientSession:

@@ -1,11 +1,13 @@
 """What the fault suite meets only by chance, staged exactly: a frozen engine, and a database that cannot write."""
 
 import asyncio
+import socket
 import time
 from contextlib import contextmanager
 from datetime import timedelta
 
 import httpx
+import psutil
 import psycopg
 import pytest
 from django.db import connection, transaction
@@ -151,3 +153,18 @@ def test_after_an_outage_an_engine_leaves_the_others_time_to_renew_their_leases(
     assert other.claim() == []
     engine.finish(call)
     assert engine.attempts(call) == [("Function code", 1, "completed")]
+
+
+def test_few_handshakes_at_once_wait_for_an_app_whose_backlog_is_full():
+    async def flood(port, other_url):
+        async with open_session() as http:
+            calls = [asyncio.ensure_future(http.post(f"http://127.0.0.1:{port}", data=b"{}")) for _ in range(100)]
+            async with http.post(other_url, data=b"{}") as answer:
+                assert answer.status == 200
+            opened = [one for one in psutil.Process().net_connections() if one.raddr and one.raddr.port == port]
+            for call in calls:
+                call.cancel()
+            return [one.status for one in opened].count(psutil.CONN_SYN_SENT)
+
+    with socket.create_server(("127.0.0.1", 0), backlog=1) as busy, Upstream(lambda _: (200, b"")) as other:
+        assert 0 < asyncio.run(flood(busy.getsockname()[1], other.url)) <= 32
