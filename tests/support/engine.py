@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.apps import apps
 from django.db.models import DateTimeField, F, Q
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from engine.dispatch.retries import RetryPolicy
 from engine.dispatch.rounds import Rounds
@@ -118,7 +119,8 @@ class Engine:
     def answered(self, call, body, status=206, **headers):
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
         reply = read_reply(status, SDK | {name.replace("_", "-"): value for name, value in headers.items()}, content)
-        return call, Answer(reply, call.steps_sent, call.clock.database_time, call.clock.now(), call.may_checkpoint)
+        # Not the call's own clock, which on a busy machine lags enough to precede an event that was just sent.
+        return call, Answer(reply, call.steps_sent, call.clock.database_time, timezone.now(), call.may_checkpoint)
 
     def answer(self, call, body, status=206, **headers):
         """Save one answer, and return every call that follows from it."""
