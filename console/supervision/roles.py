@@ -163,9 +163,9 @@ def _name_process(role: str) -> None:
 
 def _allow_many_sockets() -> None:
     """Each call in flight holds one, and the usual soft limit is 256 or 1,024."""
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (10_240 if hard < 0 else hard, hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_240) if hard < 0 else hard, hard))
 
 
 def _beat_in_a_thread(pulse: Pulse) -> None:
