@@ -9,6 +9,7 @@ from typing import TypeVar
 from django.db import connection
 
 from db.errors import TRANSIENT_ERRORS
+from db.queries import run_sql
 
 T = TypeVar("T")
 
@@ -58,6 +59,5 @@ class DatabaseThread:
 
     def _limit_idling(self, seconds: float) -> None:
         if seconds != self._idle_seconds:
-            with connection.cursor() as cursor:
-                cursor.execute(";".join(f"SET {name} = {seconds * 1000:.0f}" for name in _TIMEOUTS))
+            run_sql(";".join(f"SET {name} = {seconds * 1000:.0f}" for name in _TIMEOUTS))
             self._idle_seconds = seconds

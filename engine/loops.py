@@ -6,9 +6,8 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from django.db import connection
-
 from db.errors import TRANSIENT_ERRORS, cause_of
+from db.queries import run_sql
 
 _PAUSE_SECONDS = 0.5
 
@@ -48,8 +47,6 @@ def plan_for_queues() -> None:
 
     A bitmap scan loses their order: planned while a queue was empty, each claim would lock and sort its whole backlog.
     """
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;"
-            "SET jit = off"
-        )
+    run_sql(
+        "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off"
+    )

@@ -14,6 +14,7 @@ from insights.diagnoses.pointers import sync_fix, syncs_link, was_removed_by_han
 from runs.actions.many import why_not_invoke
 from runs.cron import clock_change, in_words, zone_of
 from runs.models import Function, Heartbeat, Outcome, Status, Tick
+from runs.why.answers import resume_fix
 from runs.why.diagnosis import Diagnosis, Fix, Link
 from ui.formats import counted, format_minute, length_of
 from ui.periods import DAY
@@ -130,7 +131,7 @@ def _paused(environment: Environment, functions: Sequence[Function]) -> Iterator
         held = held.filter(state=Tick.State.PAUSED, event__runs__status=Status.QUEUED)  # some may have been cancelled
         if count := held.values("due_at").distinct().count():
             runs = "run of one tick waits" if count == 1 else f"runs of {count:,} ticks wait"
-            resume = Fix.on("Resume and run all queued", "resume", environment, function)
+            resume = resume_fix(environment, function)
             sentence = f"{function.key} is paused, so the {runs} as queued."
             yield Diagnosis("cron_paused", sentence, [timeline_link(environment, function)], [resume])
 

@@ -42,8 +42,12 @@ def why_holding(environment: Environment, function: Function) -> Diagnosis | Non
     return _paused(environment, function, f"The function {function.key} is paused, and {runs} until it is resumed.")
 
 
+def resume_fix(environment: Environment, function: Function) -> Fix:
+    return Fix.on("Resume and run all queued", "resume", environment, function)
+
+
 def _paused(environment: Environment, function: Function, sentence: str) -> Diagnosis:
-    resume = Fix.on("Resume and run all queued", "resume", environment, function)
+    resume = resume_fix(environment, function)
     return Diagnosis("paused", sentence, [Link.to("See the function", "function", environment, function.id)], [resume])
 
 
