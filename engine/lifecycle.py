@@ -1,7 +1,6 @@
 """The one way a run starts and the one way it ends, whoever asks: router, dispatcher or a person."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -12,7 +11,7 @@ from db.statements import as_json
 from engine.catalog import EngineFunction
 from engine.expressions import holds
 from engine.flow.keys import BadKey, priority_of
-from engine.jobs import DISCOVERY, Job
+from engine.jobs import DISCOVERY, Job, State
 from engine.protocol.errors import Error
 from engine.sql import sql
 from events.store import StoredEvent
@@ -64,8 +63,19 @@ class RunRow(msgspec.Struct, omit_defaults=True):
     is_edited: bool = False
 
 
-@dataclass
-class NewRun:
+class _FirstJob(msgspec.Struct, omit_defaults=True, gc=False):
+    """All that sets one first job apart from another. Whole jobs would take PostgreSQL long to parse."""
+
+    state: State
+    rank: datetime | None = None  # both are null if they are when the run is due
+    run_rank: datetime | None = None
+    priority: int = 0
+    rules: int = 0
+    slots: list[int] | None = None
+    throttle: int | None = None
+
+
+class NewRun(msgspec.Struct):
     row: RunRow
     job: Job
     waits: list[NewWait]
@@ -75,7 +85,7 @@ class NewRun:
     def of(cls, row: RunRow, function: EngineFunction, event: StoredEvent | None) -> Self:
         """Only a function that `has_keys` needs the event."""
         due_at, priority = row.scheduled_at or row.queued_at, priority_of(function.flow, event) if event else 0
-        rank = due_at - timedelta(seconds=priority)
+        rank = due_at - timedelta(seconds=priority) if priority else due_at
         run = cls(row, Job(row.id, DISCOVERY, function.id, "call", "fresh", due_at, rank, rank, priority), [])
         try:
             if event and function.gates.fingerprint:
@@ -122,9 +132,15 @@ class Ending(msgspec.Struct, omit_defaults=True):
 
 def start_runs(runs: Sequence[NewRun]) -> None:
     if runs:
-        sql.run("start_runs", runs=as_json(run.row for run in runs), jobs=as_json(run.job for run in runs))
+        sql.run("start_runs", runs=as_json([run.row for run in runs]), jobs=as_json([_brief(run.job) for run in runs]))
         add_waits([wait for run in runs for wait in run.waits])
         end_runs([Ending.failed(run.row.id, run.error) for run in runs if run.error])
+
+
+def _brief(job: Job) -> _FirstJob:
+    rank = None if job.rank == job.due_at else job.rank
+    run_rank = None if job.run_rank == job.due_at else job.run_rank
+    return _FirstJob(job.state, rank, run_rank, job.priority, job.rules, job.slots, job.throttle)
 
 
 def add_waits(waits: Sequence[NewWait]) -> None:

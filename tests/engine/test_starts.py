@@ -1,12 +1,17 @@
 """The controls that decide whether an event starts a run at all, and the timeouts that end one."""
 
 import time
+from collections import Counter
 
 import pytest
+from django.db.models.functions import Now
 
+from engine.dispatch.storage import load_jobs
+from engine.lifecycle import start_runs
 from engine.models import Hold, Name, Wait
+from engine.routing import starts
 from runs.actions.many import cancel_runs, replay_runs
-from runs.models import Run
+from runs.models import Function, Run
 from tests.support.engine import data_of, function, ran, sent, sleep
 
 BY_USER = {"key": "event.data.user"}
@@ -15,6 +20,21 @@ BY_USER = {"key": "event.data.user"}
 def kinds(engine, events):
     engine.route()
     return [engine.outcome(event).kind for event in events]
+
+
+def test_each_first_job_is_stored_as_it_was_worked_out(engine, monkeypatch):
+    limits = {"concurrency": [{"limit": 1, **BY_USER}], "throttle": {"limit": 1, "period": "1h"}}
+    ranked, made = {"priority": {"run": "event.data.n"}}, []
+    options = {"plain": {}, "ranked": ranked, "limited": limits | ranked, "paused": limits | ranked}
+    engine.register(*(function(key, **config) for key, config in options.items()))
+    Function.objects.filter(key="paused").update(paused_at=Now())
+    monkeypatch.setattr(starts, "start_runs", lambda runs: (made.extend(runs), start_runs(runs)))
+    engine.send(data={"user": "a", "n": 30})
+    engine.send(data={"user": "b", "n": -30}, ts=int(time.time() + 60) * 1000)
+    engine.route()
+    assert Counter(run.job.state for run in made) == {"fresh": 2, "timed": 4, "held": 2}
+    stored = {job.run_id: job for job in load_jobs([run.row.id for run in made])}
+    assert stored == {run.row.id: run.job for run in made}
 
 
 def test_a_rate_limit_admits_a_tenth_at_once_and_then_one_an_interval(engine):
