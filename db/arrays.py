@@ -17,8 +17,8 @@ class AnyOf(Func):
 
 def array_literal(items: Iterable[str]) -> str:
     """The ORM and the driver would each convert a list item by item."""
-    quoted = (item.replace("\\", "\\\\").replace('"', '\\"') for item in items)
-    return "{" + ",".join(f'"{item}"' for item in quoted) + "}"
+    escaped = [item.replace("\\", "\\\\").replace('"', '\\"') for item in items]
+    return '{"' + '","'.join(escaped) + '"}' if escaped else "{}"
 
 
 def text_array(items: Iterable[str]) -> Cast:

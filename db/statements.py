@@ -7,7 +7,9 @@ from typing import Any
 
 import msgspec
 import psycopg
+from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import QuerySet
 
 Row = tuple[Any, ...]
 
@@ -17,22 +19,35 @@ class Statements:
         self._directory = Path(package_file).parent
 
     def run(self, name: str, /, **parameters: object) -> list[Row]:
-        database = connections[DEFAULT_DB_ALIAS]
-        if database.connection is None:
-            database.ensure_connection()
-        # Django's own cursors bind on the client, so PostgreSQL would plan every call afresh.
-        with database.wrap_database_errors, psycopg.Cursor(database.connection) as cursor:
-            try:
-                cursor.execute(_read(self._directory, name), parameters, prepare=True, binary=True)
-            except psycopg.errors.ProgramLimitExceeded as error:
-                # The driver counts it among the errors that may pass, but the same data would fail for ever.
-                raise psycopg.DataError(str(error)) from error
-            return cursor.fetchall() if cursor.rownumber is not None else []
+        return _execute(_read(self._directory, name), parameters, prepare=True)
+
+
+def rows_of(values: QuerySet[Any, Any]) -> list[Row]:
+    """Reads a `values_list` of plain columns in binary, which for thousands of rows is several times faster."""
+    try:
+        statement, parameters = values.query.sql_with_params()
+    except EmptyResultSet:
+        return []
+    return _execute(statement.encode(), parameters, prepare=False)
 
 
 def as_json(rows: Iterable[object]) -> str:
     """Many rows as one parameter, which is several times cheaper to bind than an array per column."""
     return msgspec.json.encode(list(rows)).decode()
+
+
+def _execute(statement: bytes, parameters: Any, prepare: bool) -> list[Row]:
+    database = connections[DEFAULT_DB_ALIAS]
+    if database.connection is None:
+        database.ensure_connection()
+    # Django's own cursors bind on the client, so PostgreSQL would plan every call afresh.
+    with database.wrap_database_errors, psycopg.Cursor(database.connection) as cursor:
+        try:
+            cursor.execute(statement, parameters, prepare=prepare, binary=True)
+        except psycopg.errors.ProgramLimitExceeded as error:
+            # The driver counts it among the errors that may pass, but the same data would fail for ever.
+            raise psycopg.DataError(str(error)) from error
+        return cursor.fetchall() if cursor.rownumber is not None else []
 
 
 @cache

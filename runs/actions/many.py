@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from operator import attrgetter
 from typing import TypeVar
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Expression, Q, TextField, Value
 
+from db.statements import rows_of
 from runs.actions.reruns import failed_step, load_step_states, rerun_from
 from runs.control import Control, Refused, Replay, Rerun, Target, Unreachable, control_for
 from runs.ledger import chain
@@ -17,6 +19,8 @@ from runs.models import OPEN_STATUSES, Function, Run, RunQuerySet, Status
 STILL_OPEN = "This run is still open. Cancel it or let it end first."
 JUST_REPLAYED = "This run was just replayed, or is being replayed."
 NO_FAILED_STEP = "This run completed, so it has no failed step to rerun from."
+
+_NO_REASON = Value(None, TextField())
 
 Work = TypeVar("Work", Target, Replay, Rerun)
 
@@ -29,7 +33,10 @@ class Result:
 
     def add(self, answers: Mapping[str, str | Refused]) -> None:
         for run_id, answer in answers.items():
-            (self.skipped if isinstance(answer, Refused) else self.done)[run_id] = str(answer)
+            if isinstance(answer, str):
+                self.done[run_id] = answer
+                continue
+            self.skipped[run_id] = str(answer)
             if isinstance(answer, Unreachable):
                 self.unreachable = str(answer)
 
@@ -75,16 +82,21 @@ def why_not_invoke(function: Function) -> str | None:
 
 
 @transaction.atomic
-def replay_runs(runs: RunQuerySet, seen_at: datetime | None = None, from_failed_step: bool = False) -> Result:
+def replay_runs(
+    runs: RunQuerySet,
+    seen_at: datetime | None = None,
+    from_failed_step: bool = False,
+    skip_reason: Expression = _NO_REASON,
+) -> Result:
     """Skips a run whose chain has an open replay, or one made after `seen_at`, when the caller last looked.
 
-    Of several runs of one chain, only the latest is replayed.
+    Of several runs of one chain, only the latest is replayed. `skip_reason` is the caller's own, as SQL.
     """
 
     def why_not(run: Target) -> str | None:
         return NO_FAILED_STEP if from_failed_step and run.status == Status.COMPLETED else why_not_ended(run)
 
-    result, eligible = lock_for_replay(runs, "rerun" if from_failed_step else "replay", seen_at, why_not)
+    result, eligible = lock_for_replay(runs, "rerun" if from_failed_step else "replay", seen_at, why_not, skip_reason)
     if not from_failed_step:
         for control, replays in _by_source([Replay(run) for run in eligible]):
             result.add(control.replay(replays))
@@ -105,41 +117,49 @@ def cancel_runs(runs: RunQuerySet, reason: str) -> Result:
 
 
 def lock_for_replay(
-    runs: RunQuerySet, action: str, seen_at: datetime | None, why_not: Callable[[Target], str | None]
+    runs: RunQuerySet,
+    action: str,
+    seen_at: datetime | None,
+    why_not: Callable[[Target], str | None],
+    skip_reason: Expression = _NO_REASON,
 ) -> tuple[Result, list[Target]]:
     """The runs that are skipped, and those that may be replayed before the caller's transaction ends."""
+    chosen = rows_of(runs.values_list("id", chain(), skip_reason))
+    chains = {run_id: first for run_id, first, reason in chosen if not reason}
     # Each chain's first run is locked too, so that replays of two of its runs take turns.
-    chains = dict(runs.values_list("id", chain()))
-    locked = [run for run in _lock(Run.objects.among({*chains, *chains.values()}), seen_at) if run.id in chains]
+    ids = [*chains, *(first for first in chains.values() if first not in chains)]
+    locked = [run for run in _lock(Run.objects.among(ids), seen_at) if run.id in chains]
     in_the_way = Q(status__in=OPEN_STATUSES) | (Q(queued_at__gt=seen_at) if seen_at else Q())
     rivals = defaultdict(set)
-    for first, replay in (
-        Run.objects.among(chains.values(), "original").filter(in_the_way).values_list("original", "id")
-    ):
+    replays = Run.objects.among(chains.values(), "original").filter(in_the_way)
+    for first, replay in rows_of(replays.values_list("original", "id")):
         rivals[first].add(replay)
 
     result, wanted = _sort(locked, action, why_not)
+    result.skipped |= {run_id: reason for run_id, _, reason in chosen if reason}
     eligible: dict[str, Target] = {}
     # By time, since only the engine's ids are in that order.
-    for run in sorted(wanted, key=lambda run: (run.queued_at, run.id), reverse=True):
-        is_own_rival = run.status in OPEN_STATUSES  # an open replay may be edited
-        if run.chain_id in eligible or rivals[run.chain_id] - ({run.id} if is_own_rival else set()):
+    for run in sorted(wanted, key=attrgetter("queued_at", "id"), reverse=True):
+        first = run.chain_id
+        # An open replay may be edited, so it is not its own rival.
+        has_rival = first in rivals and (rivals[first] != {run.id} or run.status not in OPEN_STATUSES)
+        if has_rival or first in eligible:
             result.skipped[run.id] = JUST_REPLAYED
         else:
-            eligible[run.chain_id] = run
+            eligible[first] = run
     return result, list(reversed(eligible.values()))
 
 
 def _by_source(work: Sequence[Work]) -> Iterable[tuple[Control, list[Work]]]:
     groups = defaultdict(list)
     for one in work:
-        groups[control_for((one if isinstance(one, Target) else one.run).source)].append(one)
-    return groups.items()
+        groups[(one if isinstance(one, Target) else one.run).source].append(one)
+    return [(control_for(source), group) for source, group in groups.items()]
 
 
 def _lock(runs: RunQuerySet, seen_at: datetime | None = None) -> list[Target]:
     columns = (name for name in Target._fields if name != "seen_at")
-    return [Target._make((*row, seen_at)) for row in runs.locking().values_list(*columns)]
+    return [Target._make((*row, seen_at)) for row in rows_of(runs.locking().values_list(*columns))]
 
 
 def _sort(runs: list[Target], action: str, why_not: Callable[[Target], str | None]) -> tuple[Result, list[Target]]:

@@ -2,7 +2,19 @@
 
 from collections import defaultdict
 
-from django.db.models import BooleanField, Case, Exists, Func, OuterRef, Q, TextField, Value, When
+from django.db.models import (
+    BooleanField,
+    Case,
+    Exists,
+    Expression,
+    ExpressionWrapper,
+    Func,
+    OuterRef,
+    Q,
+    TextField,
+    Value,
+    When,
+)
 from django.db.models.functions import Coalesce
 
 from runs.control import control_for
@@ -20,6 +32,10 @@ _STILL_OPEN = "It is still open."
 _NO_FAILED_STEP = "It completed, so it has no failed step."
 _SAME_CHAIN = "Another run of its chain of replays is replayed in its place."
 _CHILD_REPLAYED = "A run that it invoked was replayed by itself, and would run again. Use its own page to allow that."
+_MAY_HAVE_PARENT = Q(parent__isnull=False) | Q(original__isnull=False)
+
+# Not EXISTS, which might be answered from a hash of every replay there is.
+_IS_REPLAYED = "(SELECT true FROM runs_run AS replay WHERE replay.original_id = %(expressions)s LIMIT 1) IS NOT NULL"
 
 # These test for null outside their lookups. Inside, statistics from before the first invocation would have PostgreSQL
 # read the whole index of parents or children for each run. `status || ''` keeps it off run_by_status likewise.
@@ -70,12 +86,19 @@ def skip_reason(action: BulkAction, runs: RunQuerySet) -> Case | Coalesce:
     return Coalesce(_first(reasons), dealt_with(), _first([(Q(has_later_in(failed)) | outranked, _SAME_CHAIN)]))
 
 
+def has_kin(action: BulkAction) -> Expression:
+    """For annotating runs. Most have none, so no other run can take their place in a replay."""
+    if action.verb == BulkAction.Verb.CANCEL:
+        return Value(False)
+    is_replayed = Func("id", template=_IS_REPLAYED, output_field=BooleanField())
+    return ExpressionWrapper(_MAY_HAVE_PARENT | Q(is_replayed), BooleanField())
+
+
 def dealt_with() -> Coalesce:
     """For annotating runs: the reasons that may arise after the draft."""
     is_invoked_again = Func(chain(), "queued_at", template=_INVOKED_AGAIN, output_field=BooleanField())
-    may_have_parent = Q(parent__isnull=False) | Q(original__isnull=False)
     reasons = [
-        (may_have_parent & Q(is_invoked_again), INVOKED_AGAIN),
+        (_MAY_HAVE_PARENT & Q(is_invoked_again), INVOKED_AGAIN),
         (Q(Func("id", template=_INVOKES_A_REPLAYED_RUN, output_field=BooleanField())), _CHILD_REPLAYED),
     ]
     return Coalesce(by_recovery(_SETTLED), _first(reasons))

@@ -9,19 +9,20 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
+import msgspec
 from django.db import transaction
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from access.audit import Actor
 from db.errors import TRANSIENT_ERRORS
-from db.statements import as_json
+from db.queries import prefer_keys, take_turn
 from runs.actions.many import Result, cancel_runs, replay_runs
 from runs.actions.pausing import resume_function
 from runs.bulk import lifecycle, pacing
 from runs.bulk.eligibility import dealt_with
 from runs.bulk.sql import sql
-from runs.control import control_for
+from runs.control import controls
 from runs.models import BulkAction, Run
 
 _GONE = "It has been deleted."
@@ -55,6 +56,7 @@ def _advance(action_id: str) -> tuple[BulkAction, float]:
     action, now = lifecycle.lock(action_id), timezone.now()
     if not action.is_running:
         return action, 0
+    prefer_keys()
     verdicts: Counter[str] = Counter(
         dict(sql.run("judge_replays", action=action.id)) if action.canary or action.brake else {}
     )
@@ -66,7 +68,7 @@ def _advance(action_id: str) -> tuple[BulkAction, float]:
     allowed = pacing.allowance(action, verdicts["unsettled"], now)
     result = Result()
     if ids := _next_ids(action, allowed.runs):
-        result = _act(action, _few_enough(ids))
+        result = _act(action, _few_enough(action, ids))
         action.paced_until = pacing.paced_until(action, len(result.done), now)
     action.touched_at = Now()
     if result.unreachable:
@@ -92,10 +94,12 @@ def _next_ids(action: BulkAction, most: int) -> list[str]:
     return []
 
 
-def _few_enough(ids: list[str]) -> list[str]:
+def _few_enough(action: BulkAction, ids: list[str]) -> list[str]:
     """A source that is asked over the network would keep a whole chunk's locks for too long."""
-    sources = Run.objects.among(ids).values_list("source", flat=True).distinct()
-    return ids[: min((control_for(source).most_at_once or len(ids) for source in sources), default=len(ids))]
+    limits = {control.source.value: control.most_at_once for control in controls() if control.most_at_once}
+    present = action.environment.apps.filter(source__in=limits).values_list("source", flat=True)
+    sources = Run.objects.among(ids).filter(source__in=set(present)).values_list("source", flat=True).distinct()
+    return ids[: min((limits[source] for source in sources), default=len(ids))]
 
 
 def _act(action: BulkAction, ids: list[str]) -> Result:
@@ -106,23 +110,24 @@ def _act(action: BulkAction, ids: list[str]) -> Result:
         reason = f"Cancelled in bulk by {action.actor}{f': {action.reason}' if action.reason else '.'}"
         result = cancel_runs(Run.objects.among(ids), reason)
     skipped = {run_id: result.skipped.get(run_id, _GONE) for run_id in ids if run_id not in result.done}
-    is_watched = bool(action.brake) or action.done < (action.canary or 0)
-    rows: list[object] = [(run_id, None, reason, False) for run_id, reason in skipped.items()]
-    rows += [(run_id, replay_id, None, is_watched) for run_id, replay_id in result.done.items() if is_replay]
-    if rows:
-        sql.run("save_items", action=action.id, items=as_json(rows))
+    if is_replay or skipped:
+        sql.run(
+            "save_items",
+            action=action.id,
+            first=ids[0],
+            last=ids[-1],
+            replays=msgspec.json.encode(result.done if is_replay else {}).decode(),
+            skipped=msgspec.json.encode(skipped).decode(),
+            is_watched=bool(action.brake) or action.done < (action.canary or 0),
+        )
     action.done, action.skipped, action.reached = action.done + len(result.done), action.skipped + len(skipped), ids[-1]
     return result
 
 
 def _replay(action: BulkAction, ids: list[str]) -> Result:
     """Checked again, since someone else may have dealt with a run since the draft."""
-    sql.run("take_turn", environment=action.environment_id)
-    settled = {run_id: reason for run_id, reason in Run.objects.among(ids).values_list("id", dealt_with()) if reason}
-    runs = Run.objects.among([run_id for run_id in ids if run_id not in settled])
-    result = replay_runs(runs, action.created_at, action.from_failed_step)
-    result.skipped |= settled
-    return result
+    take_turn(f"bulk replay {action.environment_id}")  # a parent's replay and its child's share no row to lock
+    return replay_runs(Run.objects.among(ids), action.created_at, action.from_failed_step, dealt_with())
 
 
 def _stop_itself(action: BulkAction, why: str) -> BulkAction:

@@ -6,7 +6,7 @@ from access.audit import Actor
 from runs.actions.many import cancel_runs
 from runs.actions.pausing import pause_function
 from runs.bulk import pacing
-from runs.models import BulkAction, Function, Run
+from runs.models import BulkAction, Dismissal, Function, Run
 from tests.support.engine import ran, sleep
 
 
@@ -90,3 +90,13 @@ def test_a_canary_says_that_it_waits_for_a_paused_function(incident, environment
     incident.fail(2)
     pause_function(Actor(environment, "Console"), Function.objects.get())
     assert "work is paused" in incident.advance(incident.start(canary=1))["waiting_for"]
+
+
+def test_a_run_that_is_skipped_after_the_draft_is_no_canary(incident):
+    first, *_ = sorted(incident.fail(4))
+    started = incident.start(canary=2)
+    Dismissal.objects.create(chain_id=first, actor="Console")
+    for _ in range(3):
+        waiting = incident.advance(started)
+    assert (waiting["state"], waiting["done"], waiting["skipped"]) == ("running", 2, 1)
+    assert "2 replays to go" in waiting["waiting_for"]

@@ -7,6 +7,8 @@ from threading import Barrier, BrokenBarrierError
 import pytest
 from django.db import connection
 
+from engine.actions import control
+from engine.actions.replays import start_replays
 from runs.actions.many import cancel_runs, replay_runs
 from runs.bulk import work
 from runs.models import Run
@@ -126,16 +128,16 @@ def test_a_parent_and_its_child_replayed_by_two_people_at_once_make_one_run(inci
     ids = [incident.start(filter={**FAILED, "function": key})["id"] for key in ("work", "child")]
     both_have_checked = Barrier(2)
 
-    def replay_together(*arguments):
+    def replay_together(replays):
         with suppress(BrokenBarrierError):
             both_have_checked.wait(timeout=1)
-        return replay_runs(*arguments)
+        return start_replays(replays)
 
     def advance(action_id):
         with closing(connection):
             work.advance(action_id)
 
-    monkeypatch.setattr(work, "replay_runs", replay_together)
+    monkeypatch.setattr(control, "start_replays", replay_together)
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(advance, ids))
     assert len(open_keys()) == 1

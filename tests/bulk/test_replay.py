@@ -127,6 +127,21 @@ def test_a_run_that_someone_else_replays_after_the_draft_is_skipped(incident, ou
     assert (ended["done"], ended["skipped"], replays_of()) == (1, 1, Counter([first, second]))
 
 
+def test_a_chunk_records_each_result_on_its_own_item(incident):
+    after, before, plain = sorted(incident.fail(3))
+    Dismissal.objects.create(chain_id=before, actor="Console")
+    other, started = incident.start(dry_run=True), incident.start()
+    Dismissal.objects.create(chain_id=after, actor="Console")
+    incident.finish(started)
+    items = BulkItem.objects.values_list("run", "replay", "skip_reason")
+    assert set(items.filter(action=started["id"])) == {
+        (before, None, "It was dismissed."),
+        (after, None, "It was dismissed."),
+        (plain, Run.objects.get(original=plain).id, None),
+    }
+    assert set(items.filter(action=other["id"], skip_reason=None)) == {(after, None, None), (plain, None, None)}
+
+
 def test_two_people_and_several_workers_at_once_replay_each_run_once(incident, monkeypatch):
     monkeypatch.setattr(pacing, "WHOLE_REPLAYS_CHUNK", 3)
     failed = incident.fail(14)

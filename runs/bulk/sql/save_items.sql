@@ -1,5 +1,7 @@
--- Records what became of items, each as [run, replay, skip reason, is watched]. The caller has locked the action.
-INSERT INTO runs_bulkitem (action_id, run_id, replay_id, skip_reason, is_watched)
-SELECT %(action)s, one ->> 0, one ->> 1, one ->> 2, (one ->> 3)::boolean FROM jsonb_array_elements(%(items)s::jsonb) AS one
-ON CONFLICT (action_id, run_id) DO UPDATE
-SET replay_id = excluded.replay_id, skip_reason = excluded.skip_reason, is_watched = excluded.is_watched
+-- Records what became of a chunk's items: `replays` and `skipped` are objects, by run. The caller has locked the action.
+-- Reads one stretch of the primary key, and writes to no index, since each page has room for its rows' new versions.
+UPDATE runs_bulkitem
+SET replay_id = %(replays)s::jsonb ->> run_id, skip_reason = %(skipped)s::jsonb ->> run_id,
+    is_watched = %(is_watched)s AND %(replays)s::jsonb ? run_id
+WHERE action_id = %(action)s AND run_id BETWEEN %(first)s AND %(last)s
+  AND (%(replays)s::jsonb ? run_id OR %(skipped)s::jsonb ? run_id)

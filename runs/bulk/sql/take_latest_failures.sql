@@ -8,8 +8,8 @@ WITH later AS MATERIALIZED (
         SELECT id FROM (SELECT id, status, queued_at FROM runs_run WHERE original_id = chosen.chain OFFSET 0) AS replay
         WHERE status = 'failed' AND queued_at > chosen.queued_at ORDER BY queued_at DESC, id DESC LIMIT 1
     ) AS failure
-    WHERE item.action_id = %(action)s AND item.skip_reason IS NULL
+    WHERE item.action_id = %(action)s AND item.skip_reason IS NULL AND item.has_kin
 ), dropped AS (
     DELETE FROM runs_bulkitem WHERE ctid = ANY(ARRAY(SELECT place FROM later))
 )
-INSERT INTO runs_bulkitem (action_id, run_id) SELECT %(action)s, id FROM later ON CONFLICT DO NOTHING
+INSERT INTO runs_bulkitem (action_id, run_id, has_kin) SELECT %(action)s, id, true FROM later ON CONFLICT DO NOTHING
