@@ -11,6 +11,7 @@ from django.utils import timezone
 from access.models import Environment
 from events import payloads
 from runs.models import App, Sync
+from ui.formats import counted
 
 _REQUEST_IDS_KEPT = 10
 # Most deploys change only code, so their sync has the same result as the last. The pause before it tells it apart.
@@ -43,7 +44,7 @@ def record_sync(
         if error:
             log.warning("Cannot sync: %s", error)
         elif app:
-            log.info("Synced %s: %d functions", app.name, app.functions.filter(archived_at=None).count())
+            log.info("Synced %s: %s", app.name, counted(app.functions.filter(archived_at=None).count(), "function"))
     if request_id:
         sync.request_ids = list(dict.fromkeys([request_id, *sync.request_ids]))[:_REQUEST_IDS_KEPT]
     sync.save()
