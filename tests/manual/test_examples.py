@@ -42,6 +42,7 @@ def test_every_command_is_run_here_or_has_a_reason_not_to_be():
 def test_the_tutorial_fails_and_recovers(reader, page):
     server = reader.server
     send_good, send_bad, replay, query = runnable(page)
+    wait_for(lambda: "Synced store: 1 function\n" in server.output)
     assert server.run_of(reader.type(send_good).strip(), "completed")["output"] == 20
     failed = server.run_of(reader.type(send_bad).strip(), "failed")
     assert (failed["failed_step"], failed["error_type"]) == ("charge", "KeyError")
@@ -64,7 +65,7 @@ def test_a_group_is_dismissed(reader, page):
 @follows("replay.md")
 def test_runs_are_replayed_and_cancelled(reader, page):
     server, run_id = reader.server, reader.failed_run()
-    rerun, resume, bulk, dry_run, replay, cancel = runnable(page)
+    dry_run, replay, cancel, rerun, resume, bulk = runnable(page)
 
     def held_run():
         server.http.post("/api/functions/checkout/pause").raise_for_status()
