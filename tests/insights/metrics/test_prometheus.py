@@ -248,6 +248,6 @@ def test_the_manual_lists_exactly_the_metrics_that_there_are(environment, client
     save_export(Actor(environment, "Test"), "datadoghq.com", "inngest", "key")
     found = FigureReader(environment).read(window_for(environment, TimeRange(None, None)), {})
     exported = {f"inngest.{key.split()[0]}" for key in points_of("dev", found)} | {key[0] for key in scrape(client)}
-    manual = (Path(__file__).parents[3] / "docs" / "alerts.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "metrics.md").read_text()
     tables = "\n".join(line for line in manual.splitlines() if line.startswith("|"))
     assert set(re.findall(r"`((?:inngest|stepwell)[._][\w.]+)`", tables)) == exported
