@@ -1,7 +1,9 @@
 """One set of filters for the page, the JSON API and the command line, so that they cannot disagree."""
 
-from django.core.validators import RegexValidator
-from django.db.models import BooleanField, Case, OuterRef, Q, QuerySet, Subquery, When
+from functools import cached_property
+
+from django.core.validators import EMPTY_VALUES, RegexValidator
+from django.db.models import Q, QuerySet
 from django.http import QueryDict
 from django_filters import CharFilter, MultipleChoiceFilter
 
@@ -9,15 +11,26 @@ from access.models import Environment
 from db.fields import ID_PATTERN
 from events.search import read_search
 from runs.control import controls
-from runs.errors.membership import in_group
-from runs.ledger import Ledger, Recovery, in_recovery, ledger_of, with_recovery
-from runs.models import Attempt, Function, ImportedRun, Run, RunQuerySet, Source, Status
+from runs.errors.membership import Candidates, in_group, mentioning
+from runs.ledger import Ledger, Recovery, in_recovery, ledger_of, ledger_of_failures, with_recovery
+from runs.models import Failure, Function, ImportedRun, Run, RunQuerySet, Source, Status
 from runs.search.payloads import runs_matching
 from runs.search.steps import StepSearch, failed_at
-from ui.filters import DurationFilter, NameFilter, NamesFilter, OneOf, RangeFilterSet, unchanged, unknown_choice
+from ui.filters import (
+    DurationFilter,
+    NameFilter,
+    NamesFilter,
+    OneOf,
+    RangeFilterSet,
+    TimeRange,
+    unchanged,
+    unknown_choice,
+)
 from ui.paging import PAGE_SIZE, Page, Part, page_through
 
 _OF_A_FUNCTION = {"function": "key", "app": "app__name", "source": "app__source"}
+# With no filters but these, a ledger need not read the runs.
+_KNOWN_TO_FAILURES = {*_OF_A_FUNCTION, "except_app", "last", "since", "until", "status", "error_group", "sort"}
 _GROUP_ID = RegexValidator(r"\A[0-9a-f]{12}\Z", "An error group's id is 12 hexadecimal digits, as on the Errors page.")
 _IMPORT_ID = RegexValidator(rf"\A{ID_PATTERN}\Z", "This is not the id of an import. Use the link that the import gave.")
 
@@ -138,6 +151,7 @@ class RunFilter(FunctionScope):
         {"newest": "Newest first", "oldest": "Oldest first", "slowest": "Slowest first"},
         help_text="The default is newest, by when the run was queued.",
     )
+    _candidates = Candidates()  # as a filter on errors found them
 
     def everything_in(self, environment: Environment) -> RunQuerySet:
         return Run.objects.filter(environment=environment)
@@ -146,17 +160,17 @@ class RunFilter(FunctionScope):
         return runs.filter(status__in=statuses)
 
     def filter_error(self, runs: RunQuerySet, _: str, text: str) -> RunQuerySet:
-        mentions = Q(error_message__icontains=text) | Q(error_type__icontains=text)
-        retried = Attempt.objects.filter(mentions, run=OuterRef("id"), status=Status.RETRYING, latest=True)
-        # Put in any other way, PostgreSQL may look up the attempts of the failed runs too, or scan them all.
-        own = When(status=Status.RETRYING, then=Subquery(retried.values("latest")[:1]))
-        return runs.troubled().filter(Case(own, default=mentions, output_field=BooleanField()))
+        # Picked by any other time, a run may have failed after the range.
+        span = TimeRange(self.range.since, None) if self.form.cleaned_data["time"] else self.range
+        runs, self._candidates = mentioning(runs, text, self._failures(span))
+        return runs
 
     def filter_failed_step(self, runs: RunQuerySet, _: str, name: str) -> RunQuerySet:
         return runs.filter(failed_at(name), status=Status.FAILED)
 
     def filter_error_group(self, runs: RunQuerySet, _: str, group: str) -> RunQuerySet:
-        return in_group(runs, group)
+        runs, self._candidates = in_group(runs, group)
+        return runs
 
     def filter_imported(self, runs: RunQuerySet, _: str, import_id: str) -> RunQuerySet:
         return runs.filter(id__in=ImportedRun.objects.filter(import_id=import_id).values("run"))
@@ -168,14 +182,10 @@ class RunFilter(FunctionScope):
 
     def filter_queryset(self, queryset: RunQuerySet) -> RunQuerySet:  # type: ignore[override]
         runs: RunQuerySet = RangeFilterSet.filter_queryset(self, queryset)
-        chosen, lookups = self.form.cleaned_data, self.function_lookups()
-        # Ids and not a join, so that one function's runs come in order from its own index.
-        functions = Function.objects.of(self.environment).filter(**lookups).values_list("id", flat=True)
-        functions = functions.exclude(app__name__in=chosen["except_app"])
-        runs = self._in_range(runs.filter(function__in=list(functions)) if lookups or chosen["except_app"] else runs)
+        runs, chosen = self._in_range(runs.filter(self._of_functions())), self.form.cleaned_data
         steps = StepSearch(chosen["step"], chosen["min_step_duration"], self.range, chosen["time"] == "step")
         if steps.name or steps.least_ms is not None or steps.started_in_span:
-            runs = steps.apply(runs, self.environment, list(functions))
+            runs = steps.apply(runs, self.environment, self._function_ids)
         if chosen["recovery"]:
             runs = runs.filter(status=Status.FAILED)
         if chosen["q"]:
@@ -201,11 +211,32 @@ class RunFilter(FunctionScope):
             parts.append(Part(timed, "-duration_ms"))
             # Then those that are open or never started. No completed run is either, and the rest have an index.
             runs = runs.filter(duration_ms=None).exclude(status=Status.COMPLETED)
-        parts += [Part(rows, "-queued_at") for rows in reversed(runs.split_at(since))]
+        for stretch in reversed(runs.split_at(since)):
+            parts += [Part(rows, "-queued_at") for rows in self._candidates.split(stretch, 2 * size)]
         return page_through(parts, cursor, size)
 
     def ledger(self) -> Ledger:
-        return ledger_of(self.matches(), self.range.since)
+        runs, chosen = self.matches(), self.form.cleaned_data
+        given = {name for name, value in chosen.items() if value not in EMPTY_VALUES}
+        if given - _KNOWN_TO_FAILURES or Status.FAILED not in (chosen["status"] or Status.values):
+            return ledger_of(runs, self.range.since)
+        failures = self._failures(self.range)
+        return ledger_of_failures(
+            failures.filter(error_group=chosen["error_group"]) if chosen["error_group"] else failures
+        )
+
+    @cached_property
+    def _function_ids(self) -> list[int]:
+        functions = Function.objects.of(self.environment).filter(**self.function_lookups())
+        return list(functions.exclude(app__name__in=self.form.cleaned_data["except_app"]).values_list("id", flat=True))
+
+    def _of_functions(self) -> Q:
+        """Ids and not a join, so that one function's runs come in order from its own index."""
+        is_some = self.function_lookups() or self.form.cleaned_data["except_app"]
+        return Q(function__in=self._function_ids) if is_some else Q()
+
+    def _failures(self, span: TimeRange) -> QuerySet[Failure]:
+        return Failure.objects.of_runs(span).filter(self._of_functions(), environment=self.environment)
 
     def _in_range(self, runs: RunQuerySet) -> RunQuerySet:
         time, span = self.form.cleaned_data["time"], self.range

@@ -13,7 +13,7 @@ from django.db.models.functions import Coalesce
 from django.db.models.lookups import In, IsNull
 
 from db.queries import run_sql
-from runs.models import Remedy, Run, RunQuerySet, Status
+from runs.models import Failure, Remedy, Run, RunQuerySet, Status
 
 
 class Recovery(models.TextChoices):
@@ -29,16 +29,23 @@ class Recovery(models.TextChoices):
 UNRECOVERED = (Recovery.FAILED_AGAIN, Recovery.NOT_REPLAYED)
 FEW = 500
 
-# A join, since looking each chain up in turn takes several times as long. Those that nothing was done about have one
-# failed run each, so they are simply counted.
-_COUNT_CHAINS = """
-SELECT ledger, rank, sum(chains)::bigint FROM (
-    SELECT ledger, min(rank) AS rank, CASE WHEN remedy.chain_id IS NULL THEN count(*) ELSE 1 END AS chains
-    FROM ({failures}) AS failure (ledger, chain_id) LEFT JOIN runs_remedy AS remedy USING (chain_id)
-    GROUP BY remedy.chain_id, ledger
+# Each ledger's chains that have a remedy, by state, and their failed runs. Every other chain has one failed run, so
+# those need only be counted: while remedies are few, as in an incident, little is left to join or to group.
+# The padding joins nothing. Without it, a new group and its bulk replay could each be taken for one row, and every
+# failure would be compared with every replay.
+_COUNT_TREATED = """
+WITH failure (ledger, chain_id, run_id) AS {kept} ({failures})
+SELECT ledger, rank, count(*), sum(runs)::bigint FROM (
+    SELECT ledger, min(rank) AS rank, count(*) AS runs FROM (
+        SELECT ledger, chain_id, min(rank) AS rank
+        FROM (SELECT * FROM failure UNION ALL SELECT NULL, NULL, NULL FROM generate_series(1, 100)) AS padded
+        JOIN runs_remedy USING (chain_id)
+        GROUP BY run_id, chain_id, ledger
+    ) AS run GROUP BY chain_id, ledger
 ) AS chain
 GROUP BY ledger, rank
 """
+_COUNT_ALL = "UNION ALL SELECT 0, NULL, count(*), 0 FROM failure"
 
 
 @dataclass(frozen=True)
@@ -112,19 +119,40 @@ def is_in(states: Collection[str]) -> Case:
 
 def ledger_of(runs: RunQuerySet, since: datetime | None = None) -> Ledger:
     """For the failed ones among any runs. It is quicker if told that none ended before `since`."""
-    first, *rest = (part.values_list(Value(0), chain()) for part in runs.filter(status=Status.FAILED).split_at(since))
-    return ledgers_of(first.union(*rest, all=True) if rest else first)[0]
+    parts = runs.filter(status=Status.FAILED).split_at(since)
+    first, *rest = (part.values_list(Value(0), chain(), "id") for part in parts)
+    return _count_chains(first.union(*rest, all=True) if rest else first)[0]
 
 
-def ledgers_of(failures: models.QuerySet[Any, Any]) -> defaultdict[Any, Ledger]:
-    """Several at once. Each row gives the ledger that it belongs in, and then its chain."""
+def ledger_of_failures(failures: models.QuerySet[Failure]) -> Ledger:
+    """For final ones. It is several times quicker than for their runs."""
+    return _count_chains(failures.values_list(Value(0), "chain_id", "run"))[0]
+
+
+def ledgers_by_group(failures: models.QuerySet[Failure], totals: Mapping[str, int]) -> defaultdict[str, Ledger]:
+    """For final ones, given how many of them each group has."""
+    return _count_chains(failures.values_list("error_group", "chain_id", "run"), totals)
+
+
+def _count_chains(rows: models.QuerySet[Any, Any], totals: Mapping[Any, int] | None = None) -> defaultdict[Any, Ledger]:
+    """Each row gives its ledger, its chain and its run. Without totals, they must all be in ledger 0."""
     ledgers: defaultdict[Any, Ledger] = defaultdict(Ledger)
     try:
-        rows, parameters = failures.order_by().query.sql_with_params()
+        failures, parameters = rows.order_by().query.sql_with_params()
     except EmptyResultSet:
         return ledgers
-    for key, rank, count in run_sql(_COUNT_CHAINS.format(failures=rows), parameters):
-        ledgers[key].counts[Recovery.NOT_REPLAYED if rank is None else Recovery.values[rank]] = count
+    # Failures are read again from an index sooner than they are kept. Runs are not.
+    kept = "NOT MATERIALIZED" if rows.model is Failure else "MATERIALIZED"
+    statement = _COUNT_TREATED.format(failures=failures, kept=kept) + (_COUNT_ALL if totals is None else "")
+    untreated = Counter(totals)
+    for key, rank, chains, runs in run_sql(statement, parameters):
+        if rank is None:
+            untreated[key] += chains
+        else:
+            ledgers[key].counts[Recovery.values[rank]] = chains
+            untreated[key] -= runs
+    for key, count in (+untreated).items():
+        ledgers[key].counts[Recovery.NOT_REPLAYED] = count
     return ledgers
 
 

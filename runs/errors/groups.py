@@ -13,7 +13,7 @@ from db.arrays import AnyOf, text_array
 from runs.errors.classes import ErrorClass, classify
 from runs.errors.filters import ErrorFilter
 from runs.errors.sql import sql
-from runs.ledger import Ledger, ledgers_of
+from runs.ledger import Ledger, ledger_of_failures, ledgers_by_group
 from runs.models import Failure, Function, Measure
 from runs.rollups.reading import Tally, window_for
 from runs.rollups.tiers import END_OF_TIME
@@ -54,7 +54,10 @@ class Group:
 
 
 class Survey:
-    """The groups of some functions in a range. Counts are read for them all, and the rest for those shown."""
+    """The groups of some functions in a range. Counts are read for them all, and the rest for those shown.
+
+    Use it within one `snapshot`, since it takes counts of rows from the rollups' totals.
+    """
 
     def __init__(self, environment: Environment, span: TimeRange, functions: Collection[Function]) -> None:
         self._environment = environment
@@ -92,7 +95,7 @@ class Survey:
     def groups(self, causes: list[Cause]) -> list[Group]:
         ids, coarse = [cause.id for cause in causes], self.window.for_sparkline
         trends = Tally(self._environment, Measure.ERRORS, coarse, names=ids).series("name")
-        ledgers = _ledgers(ids, self._span)
+        ledgers = self._ledgers(ids)
         functions = [self._functions[cause.function_id] for cause in causes]
         syncs = sql.run(
             "find_syncs", apps=[one.app_id for one in functions], moments=[cause.first_seen_at for cause in causes]
@@ -108,21 +111,21 @@ class Survey:
         cause, window = group.cause, self.window
         if window.since <= cause.first_seen_at and cause.last_seen_at < (window.until or END_OF_TIME):
             return 0
-        return _ledgers([cause.id], TimeRange(None, None))[cause.id].unrecovered - group.ledger.unrecovered
+        ever = ledger_of_failures(Failure.objects.filter(error_group=cause.id, is_final=True))
+        return ever.unrecovered - group.ledger.unrecovered
+
+    def _ledgers(self, ids: Collection[str]) -> dict[str, Ledger]:
+        failures = Failure.objects.of_runs(self._span).filter(AnyOf(F("error_group"), text_array(ids)))
+        return ledgers_by_group(failures, {one: self.failed.get(one, 0) for one in ids})
 
     def _scores(self, ids: Collection[str], sort: str) -> dict[str, float]:
         if sort == "unrecovered":
-            return {one: ledger.unrecovered for one, ledger in _ledgers(ids, self._span).items()}
+            return {one: ledger.unrecovered for one, ledger in self._ledgers(ids).items()}
         if sort in ("first_seen", "last_seen"):
             return {cause.id: getattr(cause, f"{sort}_at").timestamp() for cause in describe(self._environment, ids)}
         if sort in ("failed", "retrying"):
             return dict(getattr(self, sort))
         return {one: self.failed.get(one, 0) + self.retrying.get(one, 0) for one in ids}
-
-
-def _ledgers(ids: Collection[str], span: TimeRange) -> dict[str, Ledger]:
-    failures = Failure.objects.filter(AnyOf(F("error_group"), text_array(ids)), is_final=True)
-    return ledgers_of(failures.filter(**span.lookups("failed_at")).values_list("error_group", "chain_id"))
 
 
 def describe(environment: Environment, ids: Collection[str]) -> list[Cause]:

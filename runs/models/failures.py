@@ -1,10 +1,20 @@
+from typing import Self
+
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Upper
 
 from access.models import Environment
 from db.fields import UNCHECKED, IdField
 from runs.models.apps import Function
 from runs.models.runs import Run
+from ui.filters import TimeRange
+
+
+class FailureQuerySet(models.QuerySet["Failure"]):
+    def of_runs(self, span: TimeRange) -> Self:
+        """One for each run that failed in the range. These lie far closer together than the runs do."""
+        return self.filter(is_final=True, **span.lookups("failed_at"))
 
 
 class Failure(models.Model):
@@ -23,11 +33,22 @@ class Failure(models.Model):
     step = models.TextField()  # its label, or empty for the function's own code
     error_type = models.TextField()
     pattern = models.TextField()  # the message, with ids and amounts masked
+    wording = models.TextField(null=True)  # if it is final: the error's type and message, unmasked
+    # For searches, which would spend most of their time on changing the case.
+    capitals = models.GeneratedField(expression=Upper("wording"), output_field=models.TextField(), db_persist=True)
+
+    objects = FailureQuerySet.as_manager()
 
     class Meta:
         indexes = [
             models.Index(
                 fields=["error_group", "failed_at"], include=["is_final", "chain_id", "run"], name="failure_by_group"
+            ),
+            models.Index(
+                fields=["environment", "failed_at"],
+                include=["function", "chain_id", "run"],
+                name="failure_by_time",
+                condition=Q(is_final=True),
             ),
             models.Index(fields=["environment"], name="failure_retrying", condition=Q(is_final=False)),
         ]
