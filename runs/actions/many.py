@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import TypeVar
 
 from django.db import transaction
-from django.db.models import Expression, Q, TextField, Value
+from django.db.models import Q
 
 from db.statements import rows_of
 from runs.actions.reruns import failed_step, load_step_states, rerun_from
@@ -19,8 +19,6 @@ from runs.models import OPEN_STATUSES, Function, Run, RunQuerySet, Status
 STILL_OPEN = "This run is still open. Cancel it or let it end first."
 JUST_REPLAYED = "This run was just replayed, or is being replayed."
 NO_FAILED_STEP = "This run completed, so it has no failed step to rerun from."
-
-_NO_REASON = Value(None, TextField())
 
 Work = TypeVar("Work", Target, Replay, Rerun)
 
@@ -82,21 +80,16 @@ def why_not_invoke(function: Function) -> str | None:
 
 
 @transaction.atomic
-def replay_runs(
-    runs: RunQuerySet,
-    seen_at: datetime | None = None,
-    from_failed_step: bool = False,
-    skip_reason: Expression = _NO_REASON,
-) -> Result:
+def replay_runs(runs: RunQuerySet, seen_at: datetime | None = None, from_failed_step: bool = False) -> Result:
     """Skips a run whose chain has an open replay, or one made after `seen_at`, when the caller last looked.
 
-    Of several runs of one chain, only the latest is replayed. `skip_reason` is the caller's own, as SQL.
+    Of several runs of one chain, only the latest is replayed.
     """
 
     def why_not(run: Target) -> str | None:
         return NO_FAILED_STEP if from_failed_step and run.status == Status.COMPLETED else why_not_ended(run)
 
-    result, eligible = lock_for_replay(runs, "rerun" if from_failed_step else "replay", seen_at, why_not, skip_reason)
+    result, eligible = lock_for_replay(runs, "rerun" if from_failed_step else "replay", seen_at, why_not)
     if not from_failed_step:
         for control, replays in _by_source([Replay(run) for run in eligible]):
             result.add(control.replay(replays))
@@ -117,16 +110,11 @@ def cancel_runs(runs: RunQuerySet, reason: str) -> Result:
 
 
 def lock_for_replay(
-    runs: RunQuerySet,
-    action: str,
-    seen_at: datetime | None,
-    why_not: Callable[[Target], str | None],
-    skip_reason: Expression = _NO_REASON,
+    runs: RunQuerySet, action: str, seen_at: datetime | None, why_not: Callable[[Target], str | None]
 ) -> tuple[Result, list[Target]]:
     """The runs that are skipped, and those that may be replayed before the caller's transaction ends."""
-    chosen = rows_of(runs.values_list("id", chain(), skip_reason))
-    chains = {run_id: first for run_id, first, reason in chosen if not reason}
     # Each chain's first run is locked too, so that replays of two of its runs take turns.
+    chains: dict[str, str] = dict(rows_of(runs.values_list("id", chain())))
     ids = [*chains, *(first for first in chains.values() if first not in chains)]
     locked = [run for run in _lock(Run.objects.among(ids), seen_at) if run.id in chains]
     in_the_way = Q(status__in=OPEN_STATUSES) | (Q(queued_at__gt=seen_at) if seen_at else Q())
@@ -136,7 +124,6 @@ def lock_for_replay(
         rivals[first].add(replay)
 
     result, wanted = _sort(locked, action, why_not)
-    result.skipped |= {run_id: reason for run_id, _, reason in chosen if reason}
     eligible: dict[str, Target] = {}
     # By time, since only the engine's ids are in that order.
     for run in sorted(wanted, key=attrgetter("queued_at", "id"), reverse=True):

@@ -2,24 +2,12 @@
 
 from collections import defaultdict
 
-from django.db.models import (
-    BooleanField,
-    Case,
-    Exists,
-    Expression,
-    ExpressionWrapper,
-    Func,
-    OuterRef,
-    Q,
-    TextField,
-    Value,
-    When,
-)
+from django.db.models import BooleanField, Case, Exists, Expression, Func, OuterRef, Q, TextField, Value, When
 from django.db.models.functions import Coalesce
 
 from runs.control import control_for
 from runs.ledger import Recovery, by_recovery, chain, has_later_in
-from runs.models import OPEN_STATUSES, BulkAction, Function, RunQuerySet, Status
+from runs.models import OPEN_STATUSES, BulkAction, Dismissal, Function, RunQuerySet, Status
 
 ALREADY_ENDED = "It has already ended."
 INVOKED_AGAIN = "The run that invoked it is replayed too, and invokes it again unless that step's result is kept."
@@ -34,8 +22,9 @@ _SAME_CHAIN = "Another run of its chain of replays is replayed in its place."
 _CHILD_REPLAYED = "A run that it invoked was replayed by itself, and would run again. Use its own page to allow that."
 _MAY_HAVE_PARENT = Q(parent__isnull=False) | Q(original__isnull=False)
 
-# Not EXISTS, which might be answered from a hash of every replay there is.
+# Not EXISTS, which might be answered from a hash of the whole table.
 _IS_REPLAYED = "(SELECT true FROM runs_run AS replay WHERE replay.original_id = %(expressions)s LIMIT 1) IS NOT NULL"
+_INVOKES = "(SELECT true FROM runs_attempt WHERE run_id = %(expressions)s AND kind = 'invoke' LIMIT 1) IS NOT NULL"
 
 # These test for null outside their lookups. Inside, statistics from before the first invocation would have PostgreSQL
 # read the whole index of parents or children for each run. `status || ''` keeps it off run_by_status likewise.
@@ -72,7 +61,7 @@ _INVOKES_A_REPLAYED_RUN = """EXISTS(
 
 
 def skip_reason(action: BulkAction, runs: RunQuerySet) -> Case | Coalesce:
-    """For annotating `runs`. It is null for a run that will be acted on."""
+    """For annotating `runs`. For a run that will be acted on it is null, or empty if the run has kin."""
     is_open = Q(status__in=OPEN_STATUSES)
     if action.verb == BulkAction.Verb.CANCEL:
         return _first([(~is_open, ALREADY_ENDED), *_refused_by_source(action)])
@@ -83,25 +72,26 @@ def skip_reason(action: BulkAction, runs: RunQuerySet) -> Case | Coalesce:
     failed = runs.filter(status=Status.FAILED)
     has_failure = Exists(failed.filter(Q(id=OuterRef("original")) | Q(original=OuterRef("original"))))
     outranked = ~Q(status=Status.FAILED) & (Q(has_later_in(runs)) | Q(has_failure, original__isnull=False))
-    return Coalesce(_first(reasons), dealt_with(), _first([(Q(has_later_in(failed)) | outranked, _SAME_CHAIN)]))
-
-
-def has_kin(action: BulkAction) -> Expression:
-    """For annotating runs. Most have none, so no other run can take their place in a replay."""
-    if action.verb == BulkAction.Verb.CANCEL:
-        return Value(False)
-    is_replayed = Func("id", template=_IS_REPLAYED, output_field=BooleanField())
-    return ExpressionWrapper(_MAY_HAVE_PARENT | Q(is_replayed), BooleanField())
+    same_chain = _first([(Q(has_later_in(failed)) | outranked, _SAME_CHAIN)])
+    by_kin = When(_has_kin(), then=Coalesce(dealt_with(), same_chain, Value(""), output_field=TextField()))
+    is_dismissed = Exists(Dismissal.objects.filter(chain_id=OuterRef("id")))
+    by_itself = When(is_dismissed, then=Value(_SETTLED[Recovery.DISMISSED]))
+    return Coalesce(_first(reasons), Case(by_kin, by_itself, output_field=TextField()))
 
 
 def dealt_with() -> Coalesce:
     """For annotating runs: the reasons that may arise after the draft."""
-    is_invoked_again = Func(chain(), "queued_at", template=_INVOKED_AGAIN, output_field=BooleanField())
     reasons = [
-        (_MAY_HAVE_PARENT & Q(is_invoked_again), INVOKED_AGAIN),
-        (Q(Func("id", template=_INVOKES_A_REPLAYED_RUN, output_field=BooleanField())), _CHILD_REPLAYED),
+        (_MAY_HAVE_PARENT & _holds(_INVOKED_AGAIN, chain(), "queued_at"), INVOKED_AGAIN),
+        (_holds(_INVOKES_A_REPLAYED_RUN, "id"), _CHILD_REPLAYED),
     ]
     return Coalesce(by_recovery(_SETTLED), _first(reasons))
+
+
+def _has_kin() -> Q:
+    """A parent, a child or a chain of replays. Most runs have none, and can gain none but a replay once they end."""
+    may_be_told_more = Q(external_id__isnull=False)  # by its source
+    return _MAY_HAVE_PARENT | may_be_told_more | _holds(_IS_REPLAYED, "id") | _holds(_INVOKES, "id")
 
 
 def _refused_by_source(action: BulkAction) -> list[tuple[Q, str]]:
@@ -110,6 +100,10 @@ def _refused_by_source(action: BulkAction) -> list[tuple[Q, str]]:
         if reason := control_for(function.app.source).why_not(action.verb, function):
             refused[reason].append(function.id)
     return [(Q(function__in=ids), reason) for reason, ids in refused.items()]
+
+
+def _holds(template: str, *columns: str | Expression) -> Q:
+    return Q(Func(*columns, template=template, output_field=BooleanField()))
 
 
 def _first(reasons: list[tuple[Q, str]]) -> Case:

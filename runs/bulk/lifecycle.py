@@ -16,13 +16,19 @@ from django.utils.module_loading import import_string
 from access.audit import Actor
 from db.errors import cause_of
 from db.queries import run_sql
-from runs.bulk.eligibility import INVOKED_AGAIN, has_kin, skip_reason
+from runs.bulk.eligibility import INVOKED_AGAIN, skip_reason
 from runs.bulk.sql import sql
 from runs.control import Refused
 from runs.models import BulkAction, BulkItem, Function, RunQuerySet, Status
 from ui.formats import counted
 
 DRAFTS_KEPT = timedelta(days=1)
+
+# OFFSET, or each reason would be worked out twice.
+_FREEZE = """
+INSERT INTO runs_bulkitem (action_id, run_id, skip_reason, has_kin)
+SELECT %s, id, nullif(reason, ''), (reason = '') IS TRUE FROM ({chosen} OFFSET 0) AS chosen (id, reason) ORDER BY id
+"""
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +48,10 @@ def draft(actor: Actor, verb: str, runs: RunQuerySet, query: str = "", from_fail
     action = BulkAction.objects.create(
         environment=actor.environment, verb=verb, actor=actor.name, query=query, from_failed_step=from_failed_step
     )
-    chosen = runs.order_by().values_list("id", skip_reason(action, runs), has_kin(action))
+    chosen = runs.order_by().values_list("id", skip_reason(action, runs))
     with suppress(EmptyResultSet):
         select, parameters = chosen.query.sql_with_params()
-        insert = "INSERT INTO runs_bulkitem (action_id, run_id, skip_reason, has_kin)"
-        run_sql(f"{insert} SELECT %s, * FROM ({select}) AS chosen ORDER BY 2", [action.id, *parameters])
+        run_sql(_FREEZE.format(chosen=select), [action.id, *parameters])
     if verb == BulkAction.Verb.REPLAY:
         sql.run("take_latest_failures", action=action.id)
         sql.run("skip_children", action=action.id, reason=INVOKED_AGAIN)

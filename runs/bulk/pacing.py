@@ -7,7 +7,7 @@ from runs.models import BulkAction
 from ui.formats import counted
 
 CHUNK = 500
-WHOLE_REPLAYS_CHUNK = 2_000  # they copy no steps, so this many hold their locks for no longer
+WHOLE_REPLAYS_CHUNK = 4_000  # they copy no steps, so this many hold their locks for no longer
 _SECONDS_BETWEEN_LOOKS = 0.5
 _LONGEST_WAIT_SECONDS = 2  # so that a slow rate is not taken for a stalled action
 _CATCH_UP = timedelta(seconds=3)  # the most lost time that a rate makes up for

@@ -15,6 +15,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from access.audit import Actor
+from db.arrays import array_literal
 from db.errors import TRANSIENT_ERRORS
 from db.queries import prefer_keys, take_turn
 from runs.actions.many import Result, cancel_runs, replay_runs
@@ -23,7 +24,7 @@ from runs.bulk import lifecycle, pacing
 from runs.bulk.eligibility import dealt_with
 from runs.bulk.sql import sql
 from runs.control import controls
-from runs.models import BulkAction, Run
+from runs.models import App, BulkAction, Run
 
 _GONE = "It has been deleted."
 _FEWEST_READ = 500  # items at once, since any number of them may be skipped
@@ -97,8 +98,9 @@ def _next_ids(action: BulkAction, most: int) -> list[str]:
 def _few_enough(action: BulkAction, ids: list[str]) -> list[str]:
     """A source that is asked over the network would keep a whole chunk's locks for too long."""
     limits = {control.source.value: control.most_at_once for control in controls() if control.most_at_once}
-    present = action.environment.apps.filter(source__in=limits).values_list("source", flat=True)
-    sources = Run.objects.among(ids).filter(source__in=set(present)).values_list("source", flat=True).distinct()
+    if not App.objects.filter(environment=action.environment_id, source__in=limits).exists():
+        return ids
+    sources = Run.objects.among(ids).filter(source__in=limits).values_list("source", flat=True).distinct()
     return ids[: min((limits[source] for source in sources), default=len(ids))]
 
 
@@ -127,7 +129,13 @@ def _act(action: BulkAction, ids: list[str]) -> Result:
 def _replay(action: BulkAction, ids: list[str]) -> Result:
     """Checked again, since someone else may have dealt with a run since the draft."""
     take_turn(f"bulk replay {action.environment_id}")  # a parent's replay and its child's share no row to lock
-    return replay_runs(Run.objects.among(ids), action.created_at, action.from_failed_step, dealt_with())
+    doubtful = sql.run("find_doubtful_items", action=action.id, first=ids[0], last=ids[-1], ids=array_literal(ids))
+    checked = Run.objects.among([run_id for (run_id,) in doubtful]).values_list("id", dealt_with()) if doubtful else ()
+    settled = {run_id: reason for run_id, reason in checked if reason}
+    runs = Run.objects.among([run_id for run_id in ids if run_id not in settled])
+    result = replay_runs(runs, action.created_at, action.from_failed_step)
+    result.skipped |= settled
+    return result
 
 
 def _stop_itself(action: BulkAction, why: str) -> BulkAction:

@@ -152,3 +152,10 @@ def test_a_child_whose_caught_error_is_kept_is_left_for_a_later_replay(incident)
     engine.finish(*engine.claim())
     incident.finish(incident.start())
     assert open_keys() == ["child"]
+
+
+def test_a_child_is_skipped_if_its_parent_is_replayed_after_the_draft(incident):
+    fail_up(incident.engine, invoke_down(incident.engine, "child"))
+    started = incident.start(filter={**FAILED, "function": "child"})
+    replay(Run.objects.get(function__key="work").id)
+    assert (started["skipped"], incident.finish(started)["skipped"], open_keys()) == (0, 1, ["work"])
