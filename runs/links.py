@@ -43,7 +43,7 @@ class RunLinks:
         return f"{self.url}?{urlencode(self.scope | filters, doseq=True)}"
 
     def in_window(self, **filters: Any) -> str:
-        return self.now(**filters, **self.window.query())
+        return f"{self.now(**filters)}&{self.window.query_string}"
 
     def in_periods(self, **filters: Any) -> list[str]:
         start = self.now(**filters)

@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import Self
+from urllib.parse import urlencode
 
 MINUTE, DAY = timedelta(minutes=1), timedelta(days=1)
 ORIGIN = datetime(1, 1, 1, tzinfo=UTC)  # a Monday, so that weeks begin on one
@@ -63,6 +65,11 @@ class Window:
         """The same range in a few wider periods."""
         merged = math.ceil(self.count / _MOST_IN_A_SPARKLINE)
         return replace(self, width=self.width * merged, count=math.ceil(self.count / merged))
+
+    @cached_property
+    def query_string(self) -> str:
+        """A page may have a thousand links to the whole window."""
+        return urlencode(self.query())
 
     def start_of(self, period: int) -> datetime:
         return self.since + period * self.width

@@ -16,7 +16,7 @@ from runs.filters import FunctionScope
 from runs.links import RunLinks, at_least
 from runs.models import OPEN_STATUSES, Function, Measure, Status
 from runs.rollups.backlog import backlog_peaks
-from runs.rollups.histograms import Percentiles
+from runs.rollups.histograms import Percentiles, percentiles
 from runs.rollups.reading import Tally, window_for
 from runs.search.steps import failed_step_filter
 from ui.formats import format_duration
@@ -68,8 +68,8 @@ class Dashboard:
         volume = sum(self._started.values())
         before = sum(self._tally(Measure.STARTED, self.window.before).totals("nothing").values())
         failed, completed = (self._ended.get(status, 0) for status in (Status.FAILED, Status.COMPLETED))
-        durations = self._tally(Measure.ENDED).durations("nothing").get(None)
-        p90_ms = durations[1].p90 if durations else None
+        durations = percentiles(b"".join(histogram for _, histogram in self._ended_with_durations.values()))
+        p90_ms = durations.p90 if durations else None
         backlog = sum(size for owner, size in backlog_of(self._environment).items() if owner in self._functions)
         return Headline(
             volume,
@@ -141,7 +141,7 @@ class Dashboard:
     def step_durations(self) -> Chart:
         # Counts are cheap and histograms are not, so only the most frequent names are measured.
         totals = self._tally(Measure.STEPS).totals("both")
-        frequent = set(sorted(totals, key=totals.__getitem__, reverse=True)[:_STEPS_LISTED])
+        frequent = set(sorted(totals, key=lambda key: (-totals[key], key))[:_STEPS_LISTED])
         narrowed = Tally(self._environment, Measure.STEPS, self.window, *map(set, zip(*frequent, strict=True)))
         measured = narrowed.durations("both") if frequent else {}
         ranks = []
@@ -205,7 +205,11 @@ class Dashboard:
 
     @cached_property
     def _ended_by_function(self) -> dict[tuple[int, str], int]:
-        return self._tally(Measure.ENDED).totals("both")
+        return {key: total for key, (total, _) in self._ended_with_durations.items()}
+
+    @cached_property
+    def _ended_with_durations(self) -> dict[tuple[int, str], tuple[int, bytes]]:
+        return self._tally(Measure.ENDED).histograms("both")
 
     @cached_property
     def _ended(self) -> dict[str, int]:
@@ -237,15 +241,16 @@ class Dashboard:
         return Tally(self._environment, measure, window or self.window, self._functions)
 
     def _per_app(self, measure: Measure, unit: Unit, **filters: object) -> list[Series]:
-        apps, series = self._named_apps, []
-        app_of = {owner: one.app.name for owner, one in self._functions.items() if one.app.name in apps}
-        by_function = Tally(self._environment, measure, self.window, app_of).series("owner")
-        for app, colour in zip(apps, _SERIES_COLOURS, strict=False):
-            if own := [counts for owner, counts in by_function.items() if app_of[owner] == app]:
-                totals = [sum(period) for period in zip(*own, strict=True)]
-                series.append(self._counts(app, colour, totals, unit, **filters, app=app))
-        others = self._functions.keys() - app_of
-        if others and (rest := Tally(self._environment, measure, self.window, others).series("nothing").get(None)):
+        apps = self._named_apps
+        places = {app: place for place, app in enumerate(apps)}
+        place_of = {owner: places.get(one.app.name, len(apps)) for owner, one in self._functions.items()}
+        counts = self._tally(measure).series_in_parts(place_of)
+        series = [
+            self._counts(app, _SERIES_COLOURS[place], counts[place], unit, **filters, app=app)
+            for app, place in places.items()
+            if place in counts
+        ]
+        if rest := counts.get(len(apps)):
             series.append(self._counts("Other apps", "series-rest", rest, unit, **filters, except_app=apps))
         return series
 

@@ -1,3 +1,4 @@
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,13 +55,16 @@ def function_list(request: ScopedRequest) -> HttpResponse:
 def _rows(environment: Environment, window: Window, figures: list[Figures]) -> list[Row]:
     coarse, links = window.for_sparkline, RunLinks.of(environment, window)
     owners = [row.function.id for row in figures]
-    started = Tally(environment, Measure.STARTED, coarse, owners).series("owner")
-    failed = Tally(environment, Measure.STARTED, coarse, owners, [Status.FAILED]).series("owner")
+    by_outcome = Tally(environment, Measure.STARTED, coarse, owners).series("both")
+    series = defaultdict(list)
+    for (owner, _), counts in by_outcome.items():
+        series[owner].append(counts)
+    started = {owner: list(map(sum, zip(*own, strict=True))) for owner, own in series.items()}
     return [
         Row(
             _row_id(row),
             row,
-            sparkline(started.get(row.function.id, [0]), failed.get(row.function.id, [])),
+            sparkline(started.get(row.function.id, [0]), by_outcome.get((row.function.id, Status.FAILED), [])),
             links.for_function(row.function).for_figures(row.p90_ms),
         )
         for row in figures

@@ -1,8 +1,8 @@
 """Questions to the rollups. `runs.models.Measure` says what each measure counts, and what its owners and names are."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
@@ -57,11 +57,12 @@ class Tally:
 
     def series(self, by: By) -> dict[Any, list[int]]:
         """A count for each period."""
-        found: dict[Any, list[int]] = defaultdict(lambda: [0] * self.window.count)
-        for key, period, total, _ in self._read(by, in_periods=True):
-            if total:
-                found[key][period] = total
-        return dict(found)
+        return self._in_periods(self._read(by, in_periods=True))
+
+    def series_in_parts(self, part_of: Mapping[int, int]) -> dict[int, list[int]]:
+        """For these owners alone, each added to its part. Hundreds of series would take longer to fetch than to add."""
+        parts = [part_of[owner] for owner in sorted(part_of)]
+        return self._in_periods(replace(self, owners=part_of)._read("owner", in_periods=True, parts=parts))
 
     def durations(self, by: By) -> dict[Any, tuple[int, Percentiles]]:
         """Each key's total, with the percentiles of those that have a duration."""
@@ -87,7 +88,16 @@ class Tally:
             counts[period] = total if milliseconds is None else count_from(histogram, milliseconds)
         return counts
 
-    def _read(self, by: By, in_periods: bool, with_durations: bool = False) -> list[Row]:
+    def _in_periods(self, rows: list[Row]) -> dict[Any, list[int]]:
+        found: dict[Any, list[int]] = defaultdict(lambda: [0] * self.window.count)
+        for key, period, total, _ in rows:
+            if total:
+                found[key][period] = total
+        return dict(found)
+
+    def _read(
+        self, by: By, in_periods: bool, with_durations: bool = False, parts: list[int] | None = None
+    ) -> list[Row]:
         window = self.window
         # An open run belongs to every range that ends after it was queued.
         since, until = ORIGIN if self.measure == Measure.OPEN else window.since, window.until or END_OF_TIME
@@ -101,12 +111,14 @@ class Tally:
             stretches=as_json(stretch._asdict() for stretch in stretches),
             since=since,
             until=until,
-            seconds=window.width.total_seconds(),
-            periods=window.count if in_periods else 1,
-            owners=None if self.owners is None else list(self.owners),
+            width=window.width,
+            last_period=since + window.width * (window.count - 1 if in_periods else 0),
+            owners=None if self.owners is None else sorted(self.owners),
+            parts=parts,
             first_owner=first_owner,
             last_owner=last_owner,
             names=None if self.names is None else list(self.names),
+            by_part=parts is not None,
             by_owner=by in ("owner", "both"),
             by_name=by in ("name", "both"),
             with_durations=with_durations,

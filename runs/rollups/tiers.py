@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ui.periods import DAY, MINUTE, ORIGIN, ceil_to, floor_to
 
 # Each is a multiple of the one before.
-TIERS = [minutes * MINUTE for minutes in (1, 15, 120, 360, 1440)]
+TIERS = [minutes * MINUTE for minutes in (1, 15, 120, 360, 1440, 7 * 1440)]
 # Single minutes are kept a day longer than they are offered, for the range that a range is compared with.
 _MINUTES_OFFERED, MINUTES_KEPT = 2 * DAY, 3 * DAY
 END_OF_TIME = datetime(9999, 1, 1, tzinfo=UTC)

@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -29,7 +30,9 @@ def fleet(environment):
         add_run(busy, ago=timedelta(hours=30))
         add_run(down, ago=timedelta(hours=2))
     add_run(busy, "retrying")
-    add_run(flaky, "failed"), add_run(flaky, "failed"), add_run(flaky)
+    moment = timezone.now() - timedelta(minutes=5)
+    for status in ("failed", "failed", "completed"):
+        add_run(flaky, status, queued_at=moment, started_at=moment)
     add_run(down, "retrying", ago=timedelta(minutes=3)), add_run(down, "retrying")
     add_run(slow, ago=timedelta(hours=5), duration_ms=9000)
 
@@ -120,3 +123,9 @@ def test_the_configuration_is_put_in_words_and_shows_no_password(client, engine)
     ]
     assert "06:00:00.000 UTC" in page.text
     assert "hunter2" not in page.text
+
+
+def test_a_sparkline_has_every_started_run_with_the_failed_ones_on_its_baseline(client, fleet):
+    page = client.get("/env/dev/functions/?function=flaky").text
+    every, failed = re.search(r'<path d="([^"]*)"/><path class="failed" d="([^"]*)"', page).groups()
+    assert (every.partition("v")[2], failed.partition("v")[2]) == ("-20.0", "-13.3")

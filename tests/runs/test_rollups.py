@@ -1,5 +1,6 @@
 from collections import Counter
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
 from django.db import connection
@@ -7,10 +8,12 @@ from django.db.models import F
 from django.utils import timezone
 
 from access.models import Environment
+from db.queries import run_sql
 from events.models import Event
 from runs.models import Attempt, Delta, Measure, Rollup, Run
 from runs.rollups.backlog import backlog_peaks, record_backlog
 from runs.rollups.compaction import compact, forget_old_minutes
+from runs.rollups.histograms import tidy
 from runs.rollups.reading import Tally, window_for
 from tests.support.history import RandomHistory, add_function, add_run
 from ui.filters import TimeRange
@@ -44,6 +47,34 @@ def test_steps_add_up_alike_by_name_by_function_and_as_a_whole(environment):
         assert (unnamed.series(by), unnamed.durations(by)) == (named.series(by), named.durations(by))
 
 
+def test_functions_are_added_to_their_parts(environment):
+    history = RandomHistory(environment, seed=3)
+    history.play(60)
+    tally = Tally(environment, Measure.STARTED, window_for(environment, TimeRange(None, None)))
+    pay, mail, other_mail = (function.id for function in history.functions)
+    each = tally.series("owner")
+    both = [one + other for one, other in zip(each[pay], each[other_mail], strict=True)]
+    assert tally.series_in_parts({other_mail: 0, mail: 7, pay: 0}) == {0: both, 7: each[mail]}
+    assert tally.series_in_parts({other_mail: 1, pay: 0}) == {0: each[pay], 1: each[other_mail]}
+
+
+def test_an_upgrade_adds_up_weeks_as_compaction_does(environment):
+    def weeks():
+        rows = Rollup.objects.filter(minutes=10080)
+        return {row.pk: (row.total, tidy(row.histogram)) for row in rows if row.total}
+
+    history = RandomHistory(environment, seed=4)
+    history.play(60)
+    pay = history.functions[0].id
+    record_backlog(environment, [(timezone.now() - timedelta(days), {pay: 1 + days}) for days in range(9)])
+    compact()
+    compacted, (upgrade,) = weeks(), import_module("runs.migrations.0012_weeks").Migration.operations
+    run_sql(upgrade.reverse_sql)
+    assert not weeks()
+    run_sql(*upgrade.sql)
+    assert weeks() == compacted != {}
+
+
 def test_deleted_runs_stay_in_the_charts(environment):
     add_run(add_function(environment))
     Run.objects.all().delete()
@@ -55,7 +86,7 @@ def test_old_minutes_are_dropped_and_their_ranges_use_wider_periods(environment)
     compact()
     Rollup.objects.update(start=F("start") - timedelta(days=1))
     forget_old_minutes()
-    assert set(Rollup.objects.values_list("minutes", flat=True)) == {15, 120, 360, 1440}
+    assert set(Rollup.objects.values_list("minutes", flat=True)) == {15, 120, 360, 1440, 10080}
     moment = Run.objects.get().started_at - timedelta(days=1)
     window = window_for(environment, TimeRange(moment, moment + timedelta(microseconds=1)))
     assert Tally(environment, Measure.STARTED, window).series("name") == {"completed": [1]}

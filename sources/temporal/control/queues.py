@@ -49,8 +49,9 @@ def _is_backlogged() -> Q:
 
 
 def backlogged(environment: Environment) -> RunQuerySet:
-    runs = Run.objects.filter(_is_backlogged(), environment=environment, source=Source.TEMPORAL)
-    return runs if environment.namespaces.live().exists() else runs.none()
+    if not environment.namespaces.live().exists():
+        return Run.objects.none()
+    return Run.objects.filter(_is_backlogged(), environment=environment, source=Source.TEMPORAL)
 
 
 def backlog_by_function(environment: Environment) -> dict[int, int]:
