@@ -11,7 +11,7 @@ from runs.models import Status
 from runs.usage import total_usage
 from sources import store
 from sources.ids import derived_id
-from sources.rows import AttemptRow, EventRow, RunRow
+from sources.rows import AttemptRow, EventRow, RunRow, to_json
 from sources.traces import assemblies, celery_tasks
 from sources.traces.assemblies import Held
 from sources.traces.spans import NO_SERVICE
@@ -66,7 +66,7 @@ def _summarise(runs: list[Held], new_tries: Mapping[str, Sequence[AttemptRow]]) 
     names = {held.id: _function_name(held, survey) for held, survey in present if survey.is_root or held.is_settled}
     function_ids = store.function_ids(runs[0].environment_id, runs[0].source, names.values())
 
-    made, events, moved, vacated = {}, [], [], {held.function_id for held in runs}
+    made, events, moved, vacated = {}, [], {}, {held.function_id for held in runs}
     for held, survey in present:
         name = names.get(held.id)  # with none yet, it stays under the function that its first steps were given
         function_id = function_ids[name] if name else held.function_id or survey.least_function_id
@@ -75,11 +75,11 @@ def _summarise(runs: list[Held], new_tries: Mapping[str, Sequence[AttemptRow]]) 
             events.append(_event(run, name[1], survey.attributes))
             run.event_id = events[-1].id
         if not survey.least_function_id == survey.greatest_function_id == run.function_id:
-            moved.append(held.id)
+            moved[held.id] = run.function_id
             vacated |= {survey.least_function_id, survey.greatest_function_id}
     store.save(list(made.values()), events=events)
     if moved:
-        sql.run("follow_runs", ids=moved)
+        sql.run("follow_runs", ids=list(moved), functions=to_json(moved))
     _retract(runs, made)
     total_usage([held.id for held, survey in present if survey.has_tokens or held.has_tokens])
     assemblies.set_due((held, _due_at(held, made.get(held.id), tries.get(held.id, []))) for held in runs)

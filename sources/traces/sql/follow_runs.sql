@@ -1,5 +1,4 @@
--- Gives each of these runs' steps the function of its run. The caller has locked the assemblies. Reads the primary keys.
-UPDATE runs_attempt AS attempt SET function_id = run.function_id
-FROM runs_run AS run
-WHERE run.id = ANY(%(ids)s::text[]) AND attempt.run_id = ANY(%(ids)s::text[])
-  AND attempt.run_id = run.id AND attempt.function_id <> run.function_id
+-- Gives these runs' steps their functions, which `functions` names by run. The caller has locked the assemblies.
+-- Reads the primary key.
+UPDATE runs_attempt SET function_id = (%(functions)s::jsonb -> run_id)::int
+WHERE run_id = ANY(%(ids)s::text[]) AND function_id <> (%(functions)s::jsonb -> run_id)::int
