@@ -1,9 +1,10 @@
 """Writing runs that execute elsewhere. A row that is already as given is left untouched."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from hashlib import blake2b
 
 from django.db import transaction
+from more_itertools import constrained_batches
 from msgspec.structs import asdict
 
 from events import payloads
@@ -15,8 +16,10 @@ from sources.sql import sql
 
 FunctionName = tuple[str, str]  # the app's name, and the function's own
 
+# A statement takes several times its size in memory, both here and in PostgreSQL.
+BYTES_AT_ONCE = 8 * 2**20
 _MOST_KEY_BYTES = 2_000  # an index entry holds about 2,700
-_LENGTH_AT_ONCE, _LENGTH_OF_A_ROW = 8 * 2**20, 500
+_LENGTH_OF_A_ROW = 500
 
 
 def function_ids(environment_id: int, source: str, names: Iterable[FunctionName]) -> dict[FunctionName, int]:
@@ -51,7 +54,8 @@ def save(runs: Sequence[RunRow] = (), attempts: Sequence[AttemptRow] = (), event
     if attempts:
         for attempt in attempts:
             attempt.step_key, attempt.parent_key = short_key(attempt.step_key), _short_or_none(attempt.parent_key)
-        for batch in _in_batches({(one.run_id, one.step_key, one.number): one for one in attempts}.values()):
+        distinct = {(one.run_id, one.step_key, one.number): one for one in attempts}
+        for batch in constrained_batches(distinct.values(), BYTES_AT_ONCE, get_len=_size_of, strict=False):
             changed.update(run_id for (run_id,) in sql.run("save_attempts", attempts=_as_json(batch)))
         using = {one.run_id for one in attempts if one.has_tokens}
         total_usage(using & changed)
@@ -91,17 +95,8 @@ def _with_cleaned_copy(event: EventRow) -> dict[str, object]:
     return asdict(event) | {"name": short_name(event.name), "cleaned": None if cleaned == event.payload else cleaned}
 
 
-def _in_batches(attempts: Iterable[AttemptRow]) -> Iterator[list[AttemptRow]]:
-    """A statement takes several times its size in memory, both here and in PostgreSQL."""
-    batch, length = [], 0
-    for attempt in attempts:
-        batch.append(attempt)
-        length += _LENGTH_OF_A_ROW + sum(len(text or "") for text in (attempt.input, attempt.output, attempt.error))
-        if length >= _LENGTH_AT_ONCE:
-            yield batch
-            batch, length = [], 0
-    if batch:
-        yield batch
+def _size_of(attempt: AttemptRow) -> int:
+    return _LENGTH_OF_A_ROW + sum(len(text or "") for text in (attempt.input, attempt.output, attempt.error))
 
 
 def _as_json(rows: Iterable[object]) -> str:

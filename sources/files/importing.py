@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from hashlib import blake2b
-from itertools import islice
 from os import SEEK_END
 from typing import IO, Any
 
 from django.urls import reverse
+from more_itertools import chunked
 
 from access.audit import Actor
 from access.models import Environment
@@ -114,8 +114,8 @@ def _record(actor: Actor, run_ids: Spool[str], result: Imported) -> None:
     """The import's id follows from its runs, so the same files give the same link."""
     environment = actor.environment
     total = sum(int.from_bytes(blake2b(run_id.encode(), digest_size=16).digest()) for run_id in run_ids)
-    import_id, unlinked = derived_id(environment.id, "import", str(total)), iter(run_ids)
-    while chunk := list(islice(unlinked, _LINKS_AT_ONCE)):
+    import_id = derived_id(environment.id, "import", str(total))
+    for chunk in chunked(run_ids, _LINKS_AT_ONCE):
         sql.run("link_imported_runs", import_id=import_id, run_ids=chunk)
     result.run_count = ImportedRun.objects.filter(import_id=import_id).count()
     result.path = path_to_runs(environment, import_id)

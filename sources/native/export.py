@@ -1,13 +1,14 @@
 """Writes runs of any source in Stepwell's own JSON, one to a line. A very long run takes several."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import groupby, islice
+from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 from django.db.models import F, Min, Window
 from django.db.models.functions import Coalesce
+from more_itertools import chunked
 from msgspec import Raw
 from msgspec.structs import asdict, replace
 
@@ -36,8 +37,8 @@ def export_runs(runs: RunQuerySet) -> Iterator[tuple[int, bytes]]:
     """Each line, oldest run first, with the count of runs so far."""
     with Spool[str]() as chosen:
         chosen.extend(runs.order_by("queued_at", "id").values_list("id", flat=True).iterator())
-        ids, count = iter(chosen), 0
-        while batch := list(islice(ids, _RUNS_AT_ONCE)):
+        count = 0
+        for batch in chunked(chosen, _RUNS_AT_ONCE):
             # A slow reader must not keep a snapshot open, since that slows the engine's queues.
             with Spool[tuple[bool, bytes]]() as lines:
                 with snapshot():

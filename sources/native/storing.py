@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
+from more_itertools import constrained_batches
 
 from db.arrays import AnyOf, text_array
 from events.models import Event
@@ -42,15 +44,8 @@ class _Owner(NamedTuple):
 
 def store_runs(environment_id: int, reports: Iterable[Report], refuse: Refuse) -> Iterator[str]:
     """Yields each report's run id once it is committed, unless it was refused."""
-    batch: list[Report] = []
-    length = 0
-    for report in reports:
-        batch.append(report)
-        if len(batch) == _RUNS_AT_ONCE or (length := length + report.length) >= _LENGTH_AT_ONCE:
-            yield from _store_batch(environment_id, batch, refuse)
-            batch, length = [], 0
-    if batch:
-        yield from _store_batch(environment_id, batch, refuse)
+    for batch in constrained_batches(reports, _LENGTH_AT_ONCE, _RUNS_AT_ONCE, attrgetter("length"), strict=False):
+        yield from _store_batch(environment_id, list(batch), refuse)
 
 
 @transaction.atomic

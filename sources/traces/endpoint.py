@@ -74,20 +74,21 @@ class _Export:
         self._reject = Refusals()
 
     def store(self, environment_id: int, is_from_steps: bool) -> dict[str, Any]:
+        spans = self._spans(_gunzip(self._body) if self._is_gzipped else self._body)
         try:
             if is_from_steps:
-                store.store_step_spans(environment_id, self._spans(), self._reject)
+                store.store_step_spans(environment_id, spans, self._reject)
             else:
-                store.store_spans(environment_id, self._spans(), self._reject)
+                store.store_spans(environment_id, spans, self._reject)
         except Unreadable as problem:
             raise Refusal(400, str(problem)) from None
         if not self._reject.count:
             return {}
         return {"partialSuccess": {"rejectedSpans": str(self._reject.count), "errorMessage": self._reject.first_cause}}
 
-    def _spans(self) -> Iterator[Span]:
+    def _spans(self, body: bytes) -> Iterator[Span]:
         reader = _protobuf() if self._media_type == _PROTOBUF else otlp
-        for piece, origin in reader.split_request(_gunzip(self._body) if self._is_gzipped else self._body):
+        for piece, origin in reader.split_request(body):
             try:
                 yield reader.read_piece(piece, origin)
             except Unreadable as problem:

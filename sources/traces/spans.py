@@ -65,6 +65,7 @@ class Span(msgspec.Struct, gc=False):
     events: list[SpanEvent]
     links: list[Link]
     origin: Origin
+    _stored: msgspec.Raw | None = None  # its attributes, once they have been encoded to learn their size
 
     def __post_init__(self) -> None:
         for what, value in (("trace", self.trace_id), ("span", self.span_id)):
@@ -82,11 +83,13 @@ class Span(msgspec.Struct, gc=False):
     @property
     def size(self) -> int:
         """Roughly, in bytes."""
-        parts = self.name, self.status_message, self.attributes, self.events, self.links
-        return len(as_jsonb(parts)) + len(self.origin.resource)
+        self._stored = self.stored_attributes({})
+        return len(self._stored) + len(self.name) + len(self.status_message)
 
     def stored_attributes(self, more: Attributes) -> msgspec.Raw:
         """Its own under their own names, and beside them all that no column holds."""
+        if self._stored and not more:
+            return self._stored
         rest: Attributes = {"otel.resource": self.origin.resource, **more}
         if self.origin.scope:
             rest["otel.scope"] = self.origin.scope

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from itertools import compress
+from operator import attrgetter
+from threading import Lock
 
 from django.db import OperationalError, connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
+from more_itertools import chunked, constrained_batches
 from psycopg.errors import DeadlockDetected
 
 from db.queries import prefer_keys
@@ -14,6 +17,7 @@ from runs.models import Retention, Run, Source
 from sources.expiry import why_expired
 from sources.ids import derived_id
 from sources.problems import Refuse
+from sources.store import BYTES_AT_ONCE
 from sources.traces import assemblies, in_steps
 from sources.traces.batches import Batch
 from sources.traces.functions import forget_unused
@@ -23,15 +27,17 @@ from sources.traces.sql import sql
 from sources.traces.summaries import quiet_at, summarise
 
 _SPANS_AT_ONCE = 2_000
-_BYTES_AT_ONCE = 8 * 2**20
 _RUNS_AT_ONCE = 500
 _RUNS_A_SWEEP = 20_000
 _TRIES = 3
 
+_reading = Lock()
+
 
 def store_spans(environment_id: int, spans: Iterable[Span], refuse: Refuse) -> None:
     """Committed when it returns, in batches. Storing the same spans again changes nothing."""
-    for batch in _batches(spans):
+    batches = _batches(spans)
+    while batch := _read_in_turn(batches):
         _store_batch(environment_id, Source.OTLP, batch, refuse)
 
 
@@ -62,9 +68,8 @@ def import_spans(environment_id: int, source: str, spans: Iterable[Span], refuse
 def attend_to_due_runs() -> None:
     now = timezone.now()
     due = Assembly.objects.filter(due_at__lte=now).order_by("due_at").values_list("id", flat=True)
-    run_ids = list(due[:_RUNS_A_SWEEP])
-    for first in range(0, len(run_ids), _RUNS_AT_ONCE):
-        _commit(_attend_to, run_ids[first : first + _RUNS_AT_ONCE], now)
+    for run_ids in chunked(due[:_RUNS_A_SWEEP], _RUNS_AT_ONCE):
+        _commit(_attend_to, run_ids, now)
 
 
 def _store_batch(environment_id: int, source: str, spans: list[Span], refuse: Refuse) -> set[str]:
@@ -142,12 +147,10 @@ def _commit(write: Callable[..., set[int] | None], *arguments: object) -> None:
 
 
 def _batches(spans: Iterable[Span]) -> Iterator[list[Span]]:
-    batch, size = [], 0
-    for span in spans:
-        batch.append(span)
-        size += span.size
-        if len(batch) == _SPANS_AT_ONCE or size > _BYTES_AT_ONCE:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+    return map(list, constrained_batches(spans, BYTES_AT_ONCE, _SPANS_AT_ONCE, attrgetter("size"), strict=False))
+
+
+def _read_in_turn(batches: Iterator[list[Span]]) -> list[Span]:
+    """Two threads that shared the interpreter would finish reading together, with PostgreSQL idle until then."""
+    with _reading:
+        return next(batches, [])

@@ -15,7 +15,7 @@ from access.keys import add_key
 from access.models import Environment, Key, Role
 from events.models import InboxItem
 from runs.models import Attempt, Run
-from sources.native import format
+from sources.native import format, storing
 from sources.native.reading import read_run
 from sources.problems import Unreadable
 from tests.support.engine import wait
@@ -222,3 +222,11 @@ def test_the_manual_has_every_field_and_its_examples_work(environment, client):
     forget_runs()
     imported(environment, text)
     assert exported(environment) == text
+
+
+def test_posted_runs_are_stored_a_few_at_a_time_and_a_long_one_alone(environment, client, monkeypatch):
+    sizes, store_batch = [], storing._store_batch
+    monkeypatch.setattr(storing, "_RUNS_AT_ONCE", 3)
+    monkeypatch.setattr(storing, "_store_batch", lambda *given: sizes.append(len(given[1])) or store_batch(*given))
+    post(client, [run(id=f"job-{number}", output="x" * (2**20 if number == 4 else 1)) for number in range(7)])
+    assert (sizes, Run.objects.count()) == ([3, 1, 1, 2], 7)

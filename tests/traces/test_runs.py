@@ -1,6 +1,7 @@
 """A trace as a run, and a Celery task as one."""
 
 from datetime import timedelta
+from threading import Thread
 
 import pytest
 from django.db import connection
@@ -80,10 +81,25 @@ def test_large_spans_are_stored_a_few_at_a_time(environment):
     def spans():
         for number in range(1, 5):
             yield from read(span(number, told={"prompt": "x" * 3 * 2**20}))
-        assert Attempt.objects.count() == 3
+        assert Attempt.objects.count() == 2
 
     store.store_spans(environment.id, spans(), pytest.fail)
     assert Attempt.objects.count() == 4
+
+
+def test_a_request_that_is_being_stored_keeps_no_other_from_being_read(environment, monkeypatch):
+    stored = []
+
+    def store_batch(environment_id, source, spans, refuse):
+        stored.append(spans[0].name)
+        if len(stored) == 1:
+            other = Thread(target=send, args=(environment, span(2, name="second")), daemon=True)
+            other.start(), other.join(5)
+            assert stored == ["first", "second"]
+
+    monkeypatch.setattr(store, "_store_batch", store_batch)
+    send(environment, span(1, name="first"))
+    assert len(stored) == 2
 
 
 def test_a_function_whose_runs_were_deleted_keeps_its_history(environment):
@@ -140,3 +156,12 @@ def test_a_task_that_is_never_heard_of_again_ends_incomplete(environment):
         ("lost", "cancelled", True),
         ("stuck", "failed", True),
     ]
+
+
+def test_roots_that_come_together_each_take_their_own_steps_and_figures(environment):
+    children = [span(10 * trace + n, trace, trace=trace, name=f"order {100 + n}") for trace in (1, 2) for n in range(3)]
+    send(environment, *children)
+    send(environment, span(1, trace=1, name="a"), span(2, trace=2, name="b"))
+    assert set(Attempt.objects.values_list("run__function__key", "function__key")) == {("a", "a"), ("b", "b")}
+    days = [one for one in everything()["rollups"] if one[:2] == ("steps", 1440) and one[4] == "order *"]
+    assert [(one[3], one[5]) for one in days] == [(("web", "a"), 3), (("web", "b"), 3)]
