@@ -59,8 +59,8 @@ def replay_run(actor: Actor, run_id: str, seen_at: datetime | None = None, from_
 @run_action("rerun")
 def rerun_from_step(actor: Actor, run_id: str, step: str, seen_at: datetime | None = None) -> str:
     """The new run's id. `step` is the id of a step, or its name if no other has it."""
-    runs = one_run(actor.environment, run_id)
-    result, eligible = many.lock_for_replay(runs, "rerun", seen_at or timezone.now(), many.why_too_soon_to_rerun)
+    chains = many.chains_of(one_run(actor.environment, run_id))
+    result, eligible = many.lock_for_replay(chains, "rerun", seen_at or timezone.now(), many.why_too_soon_to_rerun)
     if not eligible:
         raise Refused(result.skipped[run_id])
     steps = load_step_states([run_id])[run_id]
@@ -75,7 +75,7 @@ def edit_and_run_again(
 ) -> str:
     """The new run's id. Raises `EventRefused` for a payload that will not do."""
     runs, seen_at = one_run(actor.environment, run_id), seen_at or timezone.now()
-    result, eligible = many.lock_for_replay(runs, "edit", seen_at, lambda _: None)
+    result, eligible = many.lock_for_replay(many.chains_of(runs), "edit", seen_at, lambda _: None)
     if not eligible:
         raise Refused(result.skipped[run_id])
     if runs.filter(status=Status.COMPLETED, ended_at__gt=seen_at).exists():

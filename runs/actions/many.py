@@ -20,6 +20,7 @@ STILL_OPEN = "This run is still open. Cancel it or let it end first."
 JUST_REPLAYED = "This run was just replayed, or is being replayed."
 NO_FAILED_STEP = "This run completed, so it has no failed step to rerun from."
 
+Chains = dict[str, str]  # for each run's id, that of the first run of its chain
 Work = TypeVar("Work", Target, Replay, Rerun)
 
 
@@ -79,8 +80,16 @@ def why_not_invoke(function: Function) -> str | None:
     return control_for(function.app.source).why_not("invoke", function)
 
 
-@transaction.atomic
+def chains_of(runs: RunQuerySet) -> Chains:
+    return dict(rows_of(runs.values_list("id", chain())))
+
+
 def replay_runs(runs: RunQuerySet, seen_at: datetime | None = None, from_failed_step: bool = False) -> Result:
+    return replay_chains(chains_of(runs), seen_at, from_failed_step)
+
+
+@transaction.atomic
+def replay_chains(chains: Chains, seen_at: datetime | None, from_failed_step: bool) -> Result:
     """Skips a run whose chain has an open replay, or one made after `seen_at`, when the caller last looked.
 
     Of several runs of one chain, only the latest is replayed.
@@ -89,7 +98,7 @@ def replay_runs(runs: RunQuerySet, seen_at: datetime | None = None, from_failed_
     def why_not(run: Target) -> str | None:
         return NO_FAILED_STEP if from_failed_step and run.status == Status.COMPLETED else why_not_ended(run)
 
-    result, eligible = lock_for_replay(runs, "rerun" if from_failed_step else "replay", seen_at, why_not)
+    result, eligible = lock_for_replay(chains, "rerun" if from_failed_step else "replay", seen_at, why_not)
     if not from_failed_step:
         for control, replays in _by_source([Replay(run) for run in eligible]):
             result.add(control.replay(replays))
@@ -110,11 +119,10 @@ def cancel_runs(runs: RunQuerySet, reason: str) -> Result:
 
 
 def lock_for_replay(
-    runs: RunQuerySet, action: str, seen_at: datetime | None, why_not: Callable[[Target], str | None]
+    chains: Chains, action: str, seen_at: datetime | None, why_not: Callable[[Target], str | None]
 ) -> tuple[Result, list[Target]]:
     """The runs that are skipped, and those that may be replayed before the caller's transaction ends."""
     # Each chain's first run is locked too, so that replays of two of its runs take turns.
-    chains: dict[str, str] = dict(rows_of(runs.values_list("id", chain())))
     ids = [*chains, *(first for first in chains.values() if first not in chains)]
     locked = [run for run in _lock(Run.objects.among(ids), seen_at) if run.id in chains]
     in_the_way = Q(status__in=OPEN_STATUSES) | (Q(queued_at__gt=seen_at) if seen_at else Q())

@@ -18,12 +18,13 @@ from access.audit import Actor
 from db.arrays import array_literal
 from db.errors import TRANSIENT_ERRORS
 from db.queries import prefer_keys, take_turn
-from runs.actions.many import Result, cancel_runs, replay_runs
+from runs.actions.many import Result, cancel_runs, replay_chains
 from runs.actions.pausing import resume_function
 from runs.bulk import lifecycle, pacing
 from runs.bulk.eligibility import dealt_with
 from runs.bulk.sql import sql
 from runs.control import controls
+from runs.ledger import chain
 from runs.models import App, BulkAction, Run
 
 _GONE = "It has been deleted."
@@ -130,10 +131,15 @@ def _replay(action: BulkAction, ids: list[str]) -> Result:
     """Checked again, since someone else may have dealt with a run since the draft."""
     take_turn(f"bulk replay {action.environment_id}")  # a parent's replay and its child's share no row to lock
     doubtful = sql.run("find_doubtful_items", action=action.id, first=ids[0], last=ids[-1], ids=array_literal(ids))
-    checked = Run.objects.among([run_id for (run_id,) in doubtful]).values_list("id", dealt_with()) if doubtful else ()
-    settled = {run_id: reason for run_id, reason in checked if reason}
-    runs = Run.objects.among([run_id for run_id in ids if run_id not in settled])
-    result = replay_runs(runs, action.created_at, action.from_failed_step)
+    chains, settled = {run_id: run_id for run_id in ids}, {}
+    checked = Run.objects.among([run_id for (run_id,) in doubtful])
+    for run_id, first, reason in checked.values_list("id", chain(), dealt_with()) if doubtful else ():
+        if reason:
+            settled[run_id] = reason
+            del chains[run_id]
+        else:
+            chains[run_id] = first
+    result = replay_chains(chains, action.created_at, action.from_failed_step)
     result.skipped |= settled
     return result
 

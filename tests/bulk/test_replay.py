@@ -127,6 +127,15 @@ def test_a_run_that_someone_else_replays_after_the_draft_is_skipped(incident, ou
     assert (ended["done"], ended["skipped"], replays_of()) == (1, 1, Counter([first, second]))
 
 
+def test_a_failed_replay_is_skipped_if_its_chain_fails_again_after_the_draft(incident):
+    (first,) = incident.fail(1)
+    replay(first)
+    second = incident.fail_email(*incident.engine.claim()).id
+    started = incident.start(run_ids=[second])
+    replay(first), incident.engine.fail(*incident.engine.claim())
+    assert (started["skipped"], incident.finish(started)["skipped"], replays_of()) == (0, 1, {first: 2})
+
+
 def test_a_chunk_records_each_result_on_its_own_item(incident):
     after, before, plain = sorted(incident.fail(3))
     Dismissal.objects.create(chain_id=before, actor="Console")
