@@ -32,13 +32,15 @@ FEW = 500
 # Each ledger's chains that have a remedy, by state, and their failed runs. Every other chain has one failed run, so
 # those need only be counted: while remedies are few, as in an incident, little is left to join or to group.
 # The padding joins nothing. Without it, a new group and its bulk replay could each be taken for one row, and every
-# failure would be compared with every replay.
+# failure would be compared with every replay. Being materialized, it also rules out parallel workers, which take
+# longer to start than the join does.
 _COUNT_TREATED = """
-WITH failure (ledger, chain_id, run_id) AS {kept} ({failures})
+WITH failure (ledger, chain_id, run_id) AS {kept} ({failures}),
+padding AS MATERIALIZED (SELECT FROM generate_series(1, 100))
 SELECT ledger, rank, count(*), sum(runs)::bigint FROM (
     SELECT ledger, min(rank) AS rank, count(*) AS runs FROM (
         SELECT ledger, chain_id, min(rank) AS rank
-        FROM (SELECT * FROM failure UNION ALL SELECT NULL, NULL, NULL FROM generate_series(1, 100)) AS padded
+        FROM (SELECT * FROM failure UNION ALL SELECT NULL, NULL, NULL FROM padding) AS padded
         JOIN runs_remedy USING (chain_id)
         GROUP BY run_id, chain_id, ledger
     ) AS run GROUP BY chain_id, ledger
