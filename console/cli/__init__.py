@@ -15,7 +15,7 @@ from console.cli.terminal import runs, send
 from console.cli.titles import hide_secrets
 from console.cli.transfer import export, import_files
 from console.cli.users import user
-from console.collector import calm_collector
+from console.collector import calm_collector, skip_last_collection
 from console.postgres import PostgresError
 
 
@@ -51,4 +51,5 @@ def main() -> None:
     """A self-hosted console and engine for durable functions."""
     hide_secrets()
     calm_collector()
+    skip_last_collection()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start one for each core, which spin and do nothing
