@@ -11,6 +11,8 @@ from django.core.exceptions import EmptyResultSet
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import QuerySet
 
+from db.arrays import array_literal
+
 Row = tuple[Any, ...]
 
 
@@ -19,6 +21,9 @@ class Statements:
         self._directory = Path(package_file).parent
 
     def run(self, name: str, /, **parameters: object) -> list[Row]:
+        for key, value in parameters.items():
+            if isinstance(value, list) and set(map(type, value)) in ({str}, {int}):
+                parameters[key] = array_literal(map(str, value))
         return _execute(_read(self._directory, name), parameters, prepare=True)
 
 

@@ -6,7 +6,6 @@ from typing import Self
 
 import msgspec
 
-from db.arrays import array_literal
 from db.statements import as_json
 from engine.catalog import EngineFunction
 from engine.expressions import holds
@@ -157,4 +156,4 @@ def end_waits(endings: Sequence[WaitEnding]) -> None:
 def end_runs(endings: Sequence[Ending]) -> None:
     """The caller has locked the runs, in an earlier statement. One that has already ended is left as it is."""
     if endings:
-        sql.run("end_runs", endings=as_json(endings), ids=array_literal(ending.id for ending in endings))
+        sql.run("end_runs", endings=as_json(endings), ids=[ending.id for ending in endings])

@@ -9,7 +9,6 @@ from typing import Any
 
 import msgspec
 
-from db.arrays import array_literal
 from db.statements import as_json
 from events import payloads
 from events.sql import sql
@@ -68,4 +67,4 @@ def store_events(events: Sequence[NewEvent]) -> None:
 
 def load_events(ids: Iterable[str]) -> dict[str, StoredEvent]:
     ids = list(ids)
-    return {row[0]: StoredEvent(*row) for row in sql.run("load_events", ids=array_literal(ids))} if ids else {}
+    return {row[0]: StoredEvent(*row) for row in sql.run("load_events", ids=ids)} if ids else {}

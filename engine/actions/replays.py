@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
-from db.arrays import array_literal
 from db.fields import new_ids
 from db.statements import as_json
 from engine.catalog import EngineFunction
@@ -27,7 +26,7 @@ def start_replays(replays: Sequence[Replay]) -> dict[str, str | Refused]:
     functions = {function.id: EngineFunction.of(function) for function in stored}
     keyed = {function.id for function in functions.values() if function.has_keys}
     events = _events_in_turn([run.event_id if run.function_id in keyed else None for run, _, _ in replays])
-    event_ids = array_literal([run.event_id for run, _, _ in replays if run.event_id])
+    event_ids = [run.event_id for run, _, _ in replays if run.event_id]
     gone = {event_id for (event_id,) in sql.run("find_gone_events", ids=event_ids)}
     results: dict[str, str | Refused] = {}
     runs, claims, ids = {}, [], new_ids()
