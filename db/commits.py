@@ -10,20 +10,28 @@ from db.errors import PATIENCE_SECONDS, Overloaded
 from db.thread import DatabaseThread
 
 Request = TypeVar("Request")
+Result = asyncio.Future[Exception | None]
 
 _ROWS_PER_COMMIT = 2_000
 _BYTES_PER_COMMIT = 16 * 2**20
 # A row in memory is about a kilobyte however few bytes it came in, so bounding bodies is not enough.
 _ROWS_WAITING = 20_000
+# Below this many rows, most of a commit's cost is fixed. So it overlaps no other, and waits a moment for company.
+_MANY_ROWS, _GATHER_SECONDS = 300, 0.002
 
 
 class GroupCommit(Generic[Request]):
-    def __init__(self, database: DatabaseThread, store: Callable[[list[Request]], list[Exception | None]]) -> None:
-        """`store` commits the requests and returns, for each, why it was refused, or None."""
-        self._database, self._store = database, store
-        self._waiting: deque[tuple[Request, int, int, asyncio.Future[Exception | None], float]] = deque()
+    def __init__(self, store: Callable[[list[Request]], list[Exception | None]], *databases: DatabaseThread) -> None:
+        """`store` commits the requests and returns, for each, why it was refused, or None.
+
+        With one database, requests are committed in the order in which they came.
+        """
+        self._store, self._free = store, list(reversed(databases))
+        self._waiting: deque[tuple[Request, int, int, Result, float]] = deque()
         self._rows_waiting = 0
-        self._writer: asyncio.Task[None] | None = None
+        self._senders = 0  # how many were waiting as the last commit ended, and so are likely to be back
+        self._writes: set[asyncio.Task[None]] = set()
+        self._gathering: asyncio.TimerHandle | None = None
         self._watch: asyncio.TimerHandle | None = None
 
     def refuse_if_full(self) -> None:
@@ -36,8 +44,7 @@ class GroupCommit(Generic[Request]):
         self._rows_waiting += rows
         result = asyncio.get_running_loop().create_future()
         self._waiting.append((request, rows, size, result, time.monotonic() + PATIENCE_SECONDS))
-        if self._writer is None or self._writer.done():
-            self._writer = asyncio.create_task(self._write())
+        self._write_if_due()
         if self._watch is None:
             self._watch = asyncio.get_running_loop().call_later(1, self._refuse_overdue)
         if error := await result:
@@ -53,24 +60,42 @@ class GroupCommit(Generic[Request]):
             _tell(result, Overloaded())
         self._watch = asyncio.get_running_loop().call_later(1, self._refuse_overdue) if self._waiting else None
 
-    async def _write(self) -> None:
-        while self._waiting:
-            requests, results, row_count, byte_count = [], [], 0, 0
-            while self._waiting and row_count < _ROWS_PER_COMMIT and byte_count < _BYTES_PER_COMMIT:
-                request, rows, size, result, _ = self._waiting.popleft()
-                requests.append(request)
-                results.append(result)
-                row_count += rows
-                byte_count += size
-            self._rows_waiting -= row_count
-            try:
-                errors = await self._database.run(self._store, requests)
-            except Exception as error:
-                errors = [error] * len(requests)
-            for result, outcome in zip(results, errors, strict=True):
-                _tell(result, outcome)
+    def _write_if_due(self) -> None:
+        while self._free and self._rows_waiting >= _MANY_ROWS:
+            self._start_writing()
+        if self._waiting and not self._writes:
+            if len(self._waiting) >= self._senders:
+                self._start_writing()
+            elif self._gathering is None:
+                self._gathering = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._start_writing)
+
+    def _start_writing(self) -> None:
+        if self._gathering:
+            self._gathering.cancel()
+        self._gathering = None
+        requests, results, row_count, byte_count = [], [], 0, 0
+        while self._waiting and row_count < _ROWS_PER_COMMIT and byte_count < _BYTES_PER_COMMIT:
+            request, rows, size, result, _ = self._waiting.popleft()
+            requests.append(request)
+            results.append(result)
+            row_count += rows
+            byte_count += size
+        self._rows_waiting -= row_count
+        self._writes.add(asyncio.create_task(self._write(self._free.pop(), requests, results)))
+
+    async def _write(self, database: DatabaseThread, requests: list[Request], results: list[Result]) -> None:
+        try:
+            errors = await database.run(self._store, requests)
+        except Exception as error:
+            errors = [error] * len(requests)
+        self._writes.remove(asyncio.current_task())  # type: ignore[arg-type]
+        self._free.append(database)
+        self._senders = len(requests) + len(self._waiting)
+        self._write_if_due()
+        for result, outcome in zip(results, errors, strict=True):
+            _tell(result, outcome)
 
 
-def _tell(result: asyncio.Future[Exception | None], outcome: Exception | None) -> None:
+def _tell(result: Result, outcome: Exception | None) -> None:
     if not result.cancelled():  # a request whose sender has gone is stored all the same
         result.set_result(outcome)

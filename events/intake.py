@@ -5,6 +5,7 @@ from django.conf import settings
 from access.models import Key
 from db.commits import GroupCommit
 from db.errors import TRANSIENT_ERRORS, Overloaded
+from db.thread import DatabaseThread
 from events.actions import store_requests
 from events.endpoint import Endpoint, Receive, Refusal, Scope, header, read_body
 from events.limits import MAX_REQUEST_BYTES, REQUEST_TOO_LARGE
@@ -22,7 +23,8 @@ class Intake(Endpoint):
 
     def __init__(self) -> None:
         super().__init__("intake")
-        self._commits = GroupCommit(self._database, store_requests)
+        # In a flood, the second connection works while the first waits for the disk.
+        self._commits = GroupCommit(store_requests, self._database, DatabaseThread("intake-2"))
 
     async def needs_a_key(self) -> bool:
         """Whether a page must know a key to send an event. False if that cannot be found out."""

@@ -43,7 +43,7 @@ class Checkpoint:
 class CheckpointEndpoint(Endpoint):
     def __init__(self) -> None:
         super().__init__("checkpoints", plan_for_queues)
-        self._commits = GroupCommit(self._database, save_checkpoints)
+        self._commits = GroupCommit(save_checkpoints, self._database)
 
     async def _answer(self, scope: Scope, receive: Receive) -> object:
         environment = await self._signed_environment(scope)

@@ -17,7 +17,7 @@ class Publish(Endpoint):
     def __init__(self, hub: Hub) -> None:
         super().__init__("realtime-publish")
         self._hub = hub
-        self._commits = GroupCommit(self._database, wire.send)
+        self._commits = GroupCommit(wire.send, self._database)
 
     async def _answer(self, scope: Scope, receive: Receive) -> object:
         environment = await self._signed_environment(scope)
