@@ -1,6 +1,6 @@
 """Column types that the execution tables share."""
 
-import os
+import ssl
 import time
 from collections.abc import Iterator
 from itertools import product
@@ -38,5 +38,6 @@ def new_id() -> str:
 def new_ids() -> Iterator[str]:
     """For many at once, at a small part of the cost of `new_id`. Each 1,024 differ only in their last digits."""
     while True:
-        start = str(ULID((time.time_ns() // 10**6).to_bytes(6) + os.urandom(10)))[:-2]
+        # `os.urandom` would hand the interpreter to another thread, which costs far more than the id does.
+        start = str(ULID((time.time_ns() // 10**6).to_bytes(6) + ssl.RAND_bytes(10)))[:-2]
         yield from (start + "".join(end) for end in product(_DIGITS, repeat=2))

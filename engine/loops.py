@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 from db.errors import TRANSIENT_ERRORS, cause_of
 from db.queries import run_sql
@@ -24,9 +23,9 @@ class Alarm:
     async def wait_until(self, deadline: float) -> None:
         """Returns at once if it has rung since the last wait. `deadline` is on the monotonic clock."""
         if not self._rung.is_set():
-            with suppress(TimeoutError):
-                async with asyncio.timeout(max(0, deadline - time.monotonic())):
-                    await self._rung.wait()
+            timer = asyncio.get_running_loop().call_later(max(0, deadline - time.monotonic()), self.ring)
+            await self._rung.wait()
+            timer.cancel()
         self._rung.clear()
 
 

@@ -21,6 +21,8 @@ from engine.protocol.replies import Failure, size_of
 from ui.formats import counted
 
 _CLAIMS_PER_ROUND = 200
+# Started all at once, hundreds of calls would each wait for the others to be built, and overflow the processor's cache.
+_CALLS_PER_TURN = 16
 _BYTES_PER_ROUND = 64 * 2**20
 _SWEEP_SECONDS = 2
 
@@ -93,8 +95,10 @@ class Dispatcher:
             self._sweep_at = 0
             raise
         self._due_at = played.next_due
-        for call in played.calls:
+        for count, call in enumerate(played.calls, 1):
             self._in_flight[asyncio.create_task(self._call(call))] = call
+            if count % _CALLS_PER_TURN == 0:
+                await asyncio.sleep(0)
 
     async def _call(self, call: Call) -> None:
         try:

@@ -73,4 +73,5 @@ def _in_utf16_order(fields: dict[str, object]) -> dict[str, object]:
 
 
 def _digest(message: bytes, signing_key: str, unix_time: int) -> str:
-    return hmac.digest(signing_key.encode(), message + b"%d" % unix_time, "sha256").hex()
+    # Unlike `hmac.digest`, this keeps the interpreter for a short message.
+    return hmac.new(signing_key.encode(), message + b"%d" % unix_time, "sha256").hexdigest()
