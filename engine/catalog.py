@@ -63,13 +63,19 @@ class Catalog:
         self.functions = {function.id: EngineFunction.of(function) for function in stored}
         self._by_slug = {(one.environment_id, one.slug): one for one in self.functions.values() if not one.is_archived}
         self._triggers: dict[tuple[int, str], list[tuple[int, Trigger]]] = defaultdict(list)
+        self._cancelling: set[tuple[int, str]] = set()
         for function in self.functions.values():
+            self._cancelling |= {(function.environment_id, rule.event) for rule in function.cancel_rules}
             for trigger in function.triggers:
                 if trigger.event:
                     self._triggers[function.environment_id, trigger.event].append((function.id, trigger))
 
     def find(self, environment_id: int, slug: str) -> EngineFunction | None:
         return self._by_slug.get((environment_id, slug))
+
+    def hears(self, environment_id: int, event_name: str) -> bool:
+        """Whether any trigger or cancel rule names this event."""
+        return (environment_id, event_name) in self._cancelling or bool(self.listeners(environment_id, event_name))
 
     def listeners(self, environment_id: int, event_name: str) -> dict[int, list[Trigger]]:
         """The functions that listen to this name, each with those of its triggers that do."""
@@ -82,10 +88,10 @@ class Catalog:
 
 class CatalogCache:
     def __init__(self) -> None:
-        self._loaded: Catalog | None = None
+        self.last: Catalog | None = None
 
     def at(self, revision: int) -> Catalog:
         """`revision` is the sum of every app's, read in the caller's transaction."""
-        if self._loaded is None or self._loaded.revision != revision:
-            self._loaded = Catalog(revision)
-        return self._loaded
+        if self.last is None or self.last.revision != revision:
+            self.last = Catalog(revision)
+        return self.last

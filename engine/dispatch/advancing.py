@@ -10,7 +10,7 @@ from engine.dispatch.calls import WITHHELD, Call
 from engine.dispatch.retries import RetryPolicy
 from engine.dispatch.settlement import Answer, Settlement
 from engine.dispatch.state import RunState
-from engine.dispatch.storage import load_children
+from engine.dispatch.storage import load_children, load_runs
 from engine.jobs import Job
 from engine.lifecycle import Ending
 from engine.names import take_names
@@ -21,6 +21,14 @@ Answered = tuple[Call, Answer]
 InHand = list[tuple[RunState, Job]]
 
 log = logging.getLogger(__name__)
+
+
+def gather_runs(answered: Sequence[Answered], others: set[str], catalog: Catalog) -> dict[str, RunState]:
+    """Loads only the states that their calls have not kept."""
+    runs = {call.run_id: call.state for call, _ in answered if call.state}
+    for run in runs.values():
+        run.function = catalog.functions[run.function_id]
+    return runs | load_runs(({call.run_id for call, _ in answered} | others) - runs.keys(), catalog)
 
 
 def advance_runs(

@@ -14,7 +14,8 @@ from events import payloads
 from events.limits import MAX_EVENT_BYTES
 from ui.formats import milliseconds_between
 
-RESULTS = {"Step", "StepRun", "StepError", "StepFailed"}
+SUCCESSES = {"Step", "StepRun"}
+RESULTS = SUCCESSES | {"StepError", "StepFailed"}
 DEFERS = {"DeferAdd", "DeferAbort"}
 Span = tuple[datetime, datetime]
 
@@ -50,7 +51,7 @@ def record_result(trace: Trace, step: Operation, span: Span, queued_at: datetime
         attempt.input = payloads.exact(step.opts["input"])
     if step.metadata != payloads.NULL:
         trace.changes.notes.append(Note(step.id, attempt.number, payloads.exact(step.metadata)))
-    if step.op in ("Step", "StepRun"):
+    if step.op in SUCCESSES:
         attempt.complete(payloads.exact(step.data))
         attempt.is_bare = step.op == "Step" or None
     else:

@@ -12,20 +12,19 @@ from django.db import transaction
 from msgspec.structs import replace
 
 from access.keys import keyring
-from db.arrays import array_literal
 from db.errors import TRANSIENT_ERRORS
 from db.statements import as_json
 from engine.catalog import Catalog, CatalogCache
-from engine.dispatch.advancing import Answered, advance_runs
+from engine.dispatch.advancing import Answered, InHand, advance_runs, gather_runs
 from engine.dispatch.calls import Call, Clock, prepare_call
 from engine.dispatch.holding import Holding
 from engine.dispatch.leases import LEASE, Lease
+from engine.dispatch.plain_steps import save_plain_steps
 from engine.dispatch.queues import Head, Queues
 from engine.dispatch.retries import RetryPolicy
 from engine.dispatch.settlement import Answer
 from engine.dispatch.shares import Shares
-from engine.dispatch.state import RunState
-from engine.dispatch.storage import load_runs, save_runs
+from engine.dispatch.storage import save_runs
 from engine.flow.admission import Admission, DueJob
 from engine.protocol.errors import Error
 from engine.protocol.replies import Failure
@@ -51,15 +50,17 @@ class Rounds:
         self._catalogs, self._queues, self._shares = CatalogCache(), Queues(), Shares()
         self._holding = Holding(self._queues)
         self._gates_wake_at: datetime | None = None
-        self._grace_until = -math.inf
+        self._grace_until = self._due_at = -math.inf
         self.is_stopping = False  # it then saves answers, and leaves every next call to another engine
 
     def play(self, answered: Sequence[Answered], capacity: int, sweep: bool, announced: Sequence[Head] = ()) -> Round:
         """`capacity` is how many jobs to claim. A sweep also looks for unannounced jobs and expired leases."""
         self._queues.note(announced)
+        has_other_work = sweep or announced or self._queues.claimable() or time.monotonic() >= self._due_at
         try:
             with self._noting_outages():
-                played = self._play(answered, capacity, sweep)
+                plain = None if has_other_work or self.is_stopping else self._play_plain_steps(answered)
+                played = plain or self._play(answered, capacity, sweep)
         except Exception as error:
             for call, _ in answered:
                 call.state = None  # it holds changes that were rolled back
@@ -68,6 +69,7 @@ class Rounds:
             played = Round([call for item in answered for call in self._save_alone(*item)], time.monotonic())
         self._shares.remove(call for call, _ in answered)
         self._shares.add(played.calls)
+        self._due_at = played.next_due
         return played
 
     def extend_leases(self, calls: Sequence[Call], by: timedelta = LEASE) -> None:
@@ -98,8 +100,16 @@ class Rounds:
                 answer = replace(answer, reply=Failure(unsaved, retriable=False))
         return []  # its lease will expire
 
+    def _play_plain_steps(self, answered: Sequence[Answered]) -> Round | None:
+        if (
+            answered
+            and (catalog := self._catalogs.last)
+            and (saved := save_plain_steps(answered, catalog, self._policy))
+        ):
+            return Round(_prepare_calls(*saved, answered), self._due_at)
+        return None
+
     def _play(self, answered: Sequence[Answered], capacity: int, sweep: bool, by_the_clock: bool = True) -> Round:
-        held_until = {call.generation: call.lease.held_until for call, _ in answered}
         claimed_until = time.time() + LEASE.total_seconds()
         with transaction.atomic():
             clock, catalog, answered = self._lock(answered)
@@ -119,14 +129,11 @@ class Rounds:
                 clock, catalog = Clock(now, time.monotonic()), self._catalogs.at(revision)
             now = clock.database_time
 
-            runs = _gather_runs(answered, {run_id for run_id, _ in claimed + lost}, catalog)
+            runs = gather_runs(answered, {run_id for run_id, _ in claimed + lost}, catalog)
             to_call = advance_runs(runs, answered, claimed, lost, catalog, now, self._policy, self.is_stopping)
             saved = save_runs(runs.values())
             self._queues.note(Head(job.function_id, job.state, job.rank) for job in saved.jobs)
-            keys, calls = keyring(), []
-            for run, job in to_call:
-                lease = Lease(held_until.get(job.generation, claimed_until))
-                calls.append(prepare_call(run, job, keys.signing_key(run.environment_id), clock, lease))
+            calls = _prepare_calls(clock, to_call, answered, claimed_until)
 
             timers = self._queues.due(now)[:_TIMERS_PER_ROUND] if by_the_clock else []
             wake_gates = sweep or (by_the_clock and self._gates_wake_at is not None and self._gates_wake_at <= now)
@@ -143,7 +150,7 @@ class Rounds:
 
     def _lock(self, answered: Sequence[Answered]) -> tuple[Clock, Catalog, list[Answered]]:
         """Leaves out the answers that are void: their run has ended, or another engine has taken their lease over."""
-        run_ids = array_literal(call.run_id for call, _ in answered)
+        run_ids = [call.run_id for call, _ in answered]
         now, revision, held, ended = sql.run("lock_leases", ids=run_ids)[0]
         clock, held, ended = Clock(now, time.monotonic()), set(held), set(ended)
         for call, _ in answered:
@@ -168,12 +175,14 @@ class Rounds:
         return clock.read_at + (seconds if has_moved or seconds > 0 else _SECONDS_WHEN_LOCKED)
 
 
-def _gather_runs(answered: Sequence[Answered], others: set[str], catalog: Catalog) -> dict[str, RunState]:
-    """Loads only the states that their calls have not kept."""
-    runs = {call.run_id: call.state for call, _ in answered if call.state}
-    for run in runs.values():
-        run.function = catalog.functions[run.function_id]
-    return runs | load_runs(({call.run_id for call, _ in answered} | others) - runs.keys(), catalog)
+def _prepare_calls(clock: Clock, jobs: InHand, answered: Sequence[Answered], claimed_until: float = 0) -> list[Call]:
+    """A job that goes straight on from an answer keeps that call's lease."""
+    held_until = {call.generation: call.lease.held_until for call, _ in answered}
+    keys, calls = keyring(), []
+    for run, job in jobs:
+        lease = Lease(held_until.get(job.generation, claimed_until))
+        calls.append(prepare_call(run, job, keys.signing_key(run.environment_id), clock, lease))
+    return calls
 
 
 def _lock_due(timers: list[Head], catalog: Catalog, now: datetime) -> list[DueJob]:

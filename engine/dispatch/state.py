@@ -99,6 +99,10 @@ class Trace:
     deferrals: dict[str, bool] = field(default_factory=dict)  # whether each still stands
     changes: Changes = field(default_factory=Changes)
 
+    def take_changes(self) -> Changes:
+        changes, self.changes = self.changes, Changes()
+        return changes
+
     def put_job(self, job: Job) -> None:
         self.jobs[job.step_key] = self.changes.jobs[job.step_key] = job
 

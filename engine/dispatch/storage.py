@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from db.arrays import array_literal
 from db.statements import as_json
 from engine import metadata
 from engine.catalog import Catalog
@@ -24,7 +23,7 @@ class Saved(NamedTuple):
 def load_runs(ids: Collection[str], catalog: Catalog) -> dict[str, RunState]:
     if not ids:
         return {}
-    runs, with_steps, rows = {}, [], sql.run("load_runs", ids=array_literal(ids))
+    runs, with_steps, rows = {}, [], sql.run("load_runs", ids=list(ids))
     batched = load_events({event_id for more_event_ids, *_ in rows for event_id in more_event_ids or ()})
     for more_event_ids, run_id, function_id, status, started_at, is_replay, deferrals, *event in rows:
         function = catalog.functions[function_id]
@@ -51,7 +50,7 @@ def load_runs(ids: Collection[str], catalog: Catalog) -> dict[str, RunState]:
 
 
 def load_jobs(run_ids: Iterable[str]) -> list[Job]:
-    return [Job(*row) for row in sql.run("load_jobs", ids=array_literal(run_ids))]
+    return [Job(*row) for row in sql.run("load_jobs", ids=list(run_ids))]
 
 
 def load_steps(run_ids: list[str], keys: list[str] | None = None) -> list[Attempt]:
@@ -74,15 +73,12 @@ def save_runs(runs: Collection[RunState]) -> Saved:
             run.status = status
             statuses.append({"id": run.id, "status": status, "started_at": run.started_at})
     if statuses:
-        sql.run("set_statuses", runs=as_json(statuses), ids=array_literal(str(run["id"]) for run in statuses))
+        sql.run("set_statuses", runs=as_json(statuses), ids=[run["id"] for run in statuses])
     return save_traces(runs)
 
 
 def save_traces(traces: Collection[Trace]) -> Saved:
-    changed = [(trace.id, trace.changes) for trace in traces]
-    for trace in traces:
-        trace.changes = Changes()
-
+    changed = [(trace.id, trace.take_changes()) for trace in traces]
     if attempts := [attempt for _, changes in changed for attempt in changes.attempts.values()]:
         sql.run("save_attempts", attempts=as_json(attempts))
         total_usage({attempt.run_id for attempt in attempts if attempt.has_tokens})
