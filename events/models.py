@@ -117,6 +117,9 @@ class InboxItem(models.Model):
     size = models.IntegerField(db_default=0)  # of the payload, so that one pass loads a bounded amount
     only_function_id = models.IntegerField(null=True)  # set when the event invokes one function
     event = models.ForeignKey(Event, null=True, related_name="+", **UNCHECKED)
+    # Copied from the event, so that one that nothing listens to is never read.
+    event_name = models.TextField(db_default="")
+    received_at = models.DateTimeField(null=True)
     ended_run_id = IdField(null=True)
     error = models.TextField(null=True)  # why the router set it aside
 

@@ -28,10 +28,10 @@ class Router:
 
     async def _route(self) -> None:
         done = await self._database.run(self._passes.route)
-        if done is None:
+        if done and done.items >= _STREAM_ITEMS and not done.more_remain:
+            await asyncio.sleep(_GATHER_SECONDS)
+        elif done is None or done.is_last:
             seconds = await self._database.run(self._passes.seconds_until_due)
             # A deadline that has passed belongs to an environment that another engine is routing.
             pause = _POLL_SECONDS if seconds is None else min(max(seconds, _GATHER_SECONDS), _POLL_SECONDS)
             await self._alarm.wait_until(time.monotonic() + pause)
-        elif done.items >= _STREAM_ITEMS and not done.more_remain:
-            await asyncio.sleep(_GATHER_SECONDS)

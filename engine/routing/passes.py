@@ -22,7 +22,7 @@ from engine.routing.starts import Starts
 from engine.routing.waits import WaitMatcher, load_shapes
 from engine.sql import sql
 from events.models import InboxItem
-from events.store import load_events
+from events.store import StoredEvent, load_events
 
 _ITEMS_PER_PASS = 1_000
 _BYTES_PER_PASS = 16 * 2**20
@@ -32,13 +32,16 @@ log = logging.getLogger(__name__)
 
 class Item(NamedTuple):
     event_id: str | None
+    event_name: str
+    received_at: datetime | None
     only_function_id: int | None
     ended_run_id: str | None
 
 
 class Pass(NamedTuple):
     items: int
-    more_remain: bool
+    more_remain: bool  # in this inbox
+    is_last: bool = False  # any further work will be announced, or has a deadline
 
 
 class _Router(NamedTuple):
@@ -48,6 +51,7 @@ class _Router(NamedTuple):
     now: datetime
     has_unarmed: bool
     has_due: bool
+    others_have_work: bool
 
 
 class Passes:
@@ -108,10 +112,11 @@ class Passes:
         catalog, edits = self._catalogs.at(sql.run("read_clock")[0][1]), Edits(environment_id)
         waits, starts = WaitMatcher(environment_id, edits), Starts(environment_id, catalog, edits)
 
-        events = load_events(item.event_id for item in items if item.event_id)
         if items:
-            arrivals = [(events[item.event_id], item.only_function_id) for item in items if item.event_id]
-            shapes = load_shapes(environment_id, [*announcements.NAMES, *(event.name for event in events.values())])
+            names = {item.event_name for item in items}
+            shapes = load_shapes(environment_id, [*announcements.NAMES, *names])
+            heard = {name for name in names if name in shapes or catalog.hears(environment_id, name)}
+            arrivals = _load_arrivals([item for item in items if item.event_name in heard or item.only_function_id])
             # Before the starts: an event that cancels a singleton's run frees its key for the next.
             waits.match([event for event, _ in arrivals], shapes)
             starts.route(arrivals)
@@ -119,7 +124,7 @@ class Passes:
                 announcements.announce(environment_id, ended, shapes, catalog)
                 for caller in sql.run("load_callers", ids=ended):
                     edits.end_wait(WaitEnding(*caller))
-        times = [event.received_at for event in events.values()]
+        times = [item.received_at for item in items if item.received_at]
         routed_until = max(filter(None, [router.routed_until, *times]), default=None)
         # An event that came in time may still be in the inbox: nothing may time out before it is routed.
         settled_until = min(times, default=None) if more_remain else router.now
@@ -137,14 +142,19 @@ class Passes:
             fire_schedules(environment_id, router.now)
         edits.save()
         sql.run("finish_pass", environment_id=environment_id, routed_until=routed_until)
-        return Pass(len(items), more_remain)
+        return Pass(len(items), more_remain, not (more_remain or router.has_due or router.others_have_work))
 
 
 def _drain(router: _Router, floor: Floor, limit: int) -> tuple[list[Item], bool]:
     rows = sql.run(
         "drain_inbox", environment_id=router.environment_id, floor=floor.id, limit=limit, bytes=_BYTES_PER_PASS
     )
-    return [Item(*row[:3]) for row in rows], bool(rows and rows[0][3])
+    return [Item._make(row[:-1]) for row in rows], bool(rows and rows[0][-1])
+
+
+def _load_arrivals(items: list[Item]) -> list[tuple[StoredEvent, int | None]]:
+    events = load_events(item.event_id for item in items if item.event_id)
+    return [(events[item.event_id], item.only_function_id) for item in items if item.event_id]
 
 
 def _cancel_covered(starts: Starts, edits: Edits, cancelled_until: datetime) -> None:

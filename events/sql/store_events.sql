@@ -19,8 +19,10 @@ WITH sent AS (
            payload, coalesce(cleaned, payload)::jsonb, extras
     FROM sent
 ), queued AS (
-    INSERT INTO events_inbox (environment_id, event_id, only_function_id, size)
-    SELECT environment_id, id, only_function_id, octet_length(payload) + coalesce(octet_length(extras), 0) FROM sent
+    INSERT INTO events_inbox (environment_id, event_id, event_name, received_at, only_function_id, size)
+    SELECT environment_id, id, name, received_at, only_function_id,
+           octet_length(payload) + coalesce(octet_length(extras), 0)
+    FROM sent
     WHERE origin <> 'edit' AND pg_current_xact_id() IS NOT NULL  -- before any item's id, which the router relies on
 )
 SELECT pg_notify('stepwell_inbox', '')

@@ -3,6 +3,7 @@
 import pytest
 from django.db import connection, connections, transaction
 
+from access.models import Environment
 from db.queries import run_sql
 from engine.loops import plan_for_queues
 from engine.routing import floor
@@ -36,7 +37,7 @@ def route_other_events(engine):
 def test_an_item_that_commits_late_is_routed(engine, other):
     late = engine.send()
     InboxItem.objects.all().delete()
-    insert = "INSERT INTO events_inbox (environment_id, event_id) VALUES (%s, %s)"
+    insert = "INSERT INTO events_inbox (environment_id, event_id, event_name) VALUES (%s, %s, 'go')"
     other.cursor().execute(insert, [engine.environment.id, late])
     route_other_events(engine)
     other.commit()
@@ -62,19 +63,42 @@ def test_ids_that_a_standby_gives_again_are_routed(engine, other):
     assert Run.objects.get().event_id == sent
 
 
-def test_items_that_a_snapshot_keeps_alive_are_not_read_again(engine, other):
-    def entries_read_by_a_pass():
-        count = "SELECT sum(pg_stat_get_xact_tuples_returned(indexrelid)) FROM pg_index WHERE indrelid = %s::regclass"
-        engine.send("unheard")
-        with transaction.atomic():
-            ((before,),) = run_sql(count, ["events_inbox"])
-            assert engine.passes.route().items == 1
-            return run_sql(count, ["events_inbox"])[0][0] - before
+def entries_read_by_a_pass(engine):
+    count = "SELECT sum(pg_stat_get_xact_tuples_returned(indexrelid)) FROM pg_index WHERE indrelid = %s::regclass"
+    engine.send("unheard")
+    with transaction.atomic():
+        ((before,),) = run_sql(count, ["events_inbox"])
+        assert engine.passes.route().items == 1
+        return run_sql(count, ["events_inbox"])[0][0] - before
 
+
+def flood(environment, events):
+    send_events(parse_events(b"[%s]" % b",".join([b'{"name": "unheard"}'] * events), environment.id, "event_api"))
+
+
+def test_items_that_a_snapshot_keeps_alive_are_not_read_again(engine, other):
     other.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
     plan_for_queues()
-    send_events(parse_events(b"[%s]" % b",".join([b'{"name": "unheard"}'] * 900), engine.environment.id, "event_api"))
+    flood(engine.environment, 900)
     engine.passes.route()
-    assert entries_read_by_a_pass() > 900
+    assert entries_read_by_a_pass(engine) > 900
     route_other_events(engine)
-    wait_for(lambda: entries_read_by_a_pass() < 50, 5)
+    wait_for(lambda: entries_read_by_a_pass(engine) < 50, 5)
+
+
+def test_another_environments_backlog_is_not_read(engine, other):
+    flooded = Environment.objects.create(name="flooded")
+    flood(flooded, 3_000)
+    run_sql("VACUUM ANALYZE events_inbox")
+    other.cursor().execute("SELECT FROM engine_router WHERE environment_id = %s FOR UPDATE", [flooded.id])
+    plan_for_queues()
+    assert entries_read_by_a_pass(engine) < 50
+
+
+def test_the_router_rests_only_once_no_environment_has_work(engine):
+    flood(engine.environment, 1_001)
+    assert [engine.passes.route().is_last for _ in range(2)] == [False, True]
+    flood(engine.environment, 1)
+    flood(Environment.objects.create(name="second"), 1)
+    assert [engine.passes.route().is_last for _ in range(2)] == [False, True]
+    assert engine.passes.route() is None

@@ -16,7 +16,7 @@ from engine.protocol.replies import read_reply
 from engine.routing.passes import Passes
 from engine.syncing.register import register_app
 from events.actions import send_events
-from events.models import Event
+from events.models import Event, InboxItem
 from events.parsing import parse_events
 from runs.models import Attempt, Outcome, Run
 
@@ -87,7 +87,7 @@ class Engine:
 
     def pass_time(self, **length):
         """Moves every stored time back, which is the same to the engine as the database's clock going on."""
-        for model in (*apps.get_app_config("engine").get_models(), Event, Run, Attempt):
+        for model in (*apps.get_app_config("engine").get_models(), Event, InboxItem, Run, Attempt):
             times = [field.name for field in model._meta.fields if isinstance(field, DateTimeField)]
             model.objects.update(**{name: F(name) - timedelta(**length) for name in times})
         Event.objects.update(ts=F("ts") - timedelta(**length) // timedelta(milliseconds=1))

@@ -1,7 +1,7 @@
 -- Whether an environment has work that an engine should have taken up before a time. Takes no locks.
 -- Reads inbox_in_order, job_queued, job_leased and the indexes by deadline.
 SELECT (SELECT due_at < %(before)s FROM engine_deadline WHERE environment_id = %(environment)s)
-    OR (SELECT (SELECT received_at < %(before)s FROM events_event WHERE id = event_id) FROM events_inbox
+    OR (SELECT received_at < %(before)s FROM events_inbox
         WHERE environment_id = %(environment)s AND error IS NULL AND event_id IS NOT NULL ORDER BY id LIMIT 1)
     OR EXISTS (
         SELECT FROM unnest(%(functions)s::int[]) AS own (id), unnest('{timed,fresh,ready}'::text[]) AS queue (state),

@@ -112,7 +112,7 @@ class Facts:
     def unrouted(self) -> tuple[int, datetime] | None:
         """How many events have yet to start their runs, and since when, if that is more than a passing moment."""
         waiting = InboxItem.objects.filter(environment=self.environment, error=None, event__isnull=False)
-        since = waiting.order_by("id").values_list("event__received_at", flat=True).first()
+        since = waiting.order_by("id").values_list("received_at", flat=True).first()
         return (waiting.count(), since) if since and self.now - since > MINUTE else None
 
     @cached_property

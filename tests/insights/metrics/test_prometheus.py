@@ -17,7 +17,7 @@ from access.audit import Actor
 from access.models import Environment, Role
 from console.celery import app as task_app
 from engine.models import Job
-from events.models import Event
+from events.models import InboxItem
 from insights.metrics.datadog.actions import save_export
 from insights.metrics.datadog.points import points_of
 from insights.metrics.figures import FigureReader
@@ -213,7 +213,7 @@ def test_health_shows_where_work_is_stuck(engine, client):
     engine.route()
     engine.send("go")
     engine.send("go")
-    Event.objects.update(received_at=Now() - timedelta(hours=1))
+    InboxItem.objects.update(received_at=Now() - timedelta(hours=1))
     Job.objects.update(due_at=Now() - timedelta(hours=2))
     Sync.objects.create(environment=engine.environment, url="http://app", error="Down")
     note_failure(add_namespace(Actor(engine.environment, "Test"), Settings("127.0.0.1:1", "default")), "Down")
