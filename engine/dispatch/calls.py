@@ -20,10 +20,12 @@ from engine.dispatch.state import RunState
 from engine.http import ReplyTooLarge, describe, read_body
 from engine.jobs import DISCOVERY, Job
 from engine.limits import MAX_CALL_BYTES
+from engine.protocol.canonical import Forms
 from engine.protocol.errors import Error
 from engine.protocol.replies import Failure, Reply, read_reply
 from engine.protocol.signing import signature_headers
 
+_LARGE_PART_BYTES = 2_000  # on average. With smaller parts, a body is quicker to sign whole
 _STEP_HASH = re.compile("[0-9a-f]{40}")
 # The reply to a call that was never sent. It counts for nothing: if the lease holds after all, the call is made anew.
 WITHHELD = Failure(Error.of("CallWithheld", "The call's lease may have expired."))
@@ -50,6 +52,7 @@ class Call(msgspec.Struct):
     url: URL | None = None  # None for a gateway step, whose `body` is its sealed request
     body: bytes = b""
     signing_key: str | None = None
+    forms: Forms | None = None
     may_checkpoint: bool = False
     # Kept only when nothing else can change the run meanwhile, short of ending it.
     state: RunState | None = None
@@ -76,6 +79,8 @@ def prepare_call(run: RunState, job: Job, signing_key: str | None, clock: Clock,
     call.body = body_of(run, job, is_alone, use_api=False)
     if len(call.body) > MAX_CALL_BYTES and function.dialect.fetches_state:
         call.body, call.state = body_of(run, job, is_alone, use_api=True), None
+    if len(call.body) > _LARGE_PART_BYTES * (len(run.events) + len(run.saved)):
+        call.forms = run.forms
     return call
 
 
@@ -103,7 +108,7 @@ async def _post(http: aiohttp.ClientSession, url: URL, call: Call) -> Reply:
     try:
         # A little in the past: the Elixir SDK refuses a time that is ahead of its own clock.
         signed_at, as_sent = int(time.time()) - 5, call.function.dialect.verifies_raw_body
-        headers = signature_headers(call.body, call.signing_key, signed_at, as_sent)
+        headers = signature_headers(call.body, call.signing_key, signed_at, as_sent, call.forms)
     except (ValueError, OverflowError) as error:
         return Failure(Error.of("CannotSign", f"This run's data has no canonical form to sign: {error}."), False)
     # The SDKs hand these to the function, for its logs.

@@ -10,6 +10,7 @@ from engine.jobs import Job
 from engine.lifecycle import Ending, NewWait
 from engine.metadata import Note
 from engine.names import NameClaim
+from engine.protocol.canonical import Forms
 from engine.protocol.errors import Error
 from events import payloads
 from events.store import NewEvent, StoredEvent
@@ -160,6 +161,7 @@ class RunState(Trace):
     events: list[StoredEvent]
     status: str
     started_at: datetime | None
+    forms: Forms = field(default_factory=dict)  # for signing
 
     @property
     def is_over(self) -> bool:

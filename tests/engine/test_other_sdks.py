@@ -11,7 +11,7 @@ from access.keys import add_key
 from access.models import Key
 from engine.dispatch.calls import Clients, make_call
 from engine.http import open_session
-from engine.protocol.signing import canonical
+from engine.protocol.canonical import canonical
 from runs.models import App, Run
 from tests.support.engine import SDK, data_of, function, invoke, registration, sent
 from tests.support.scripted_app import ScriptedApp

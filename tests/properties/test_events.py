@@ -6,7 +6,8 @@ import pytest
 from hypothesis import strategies as st
 from msgspec import Raw
 
-from engine.protocol.signing import canonical, is_signed, signature_headers
+from engine.protocol.canonical import canonical
+from engine.protocol.signing import is_signed, signature_headers
 from events import payloads
 from events.copies import as_json
 from events.models import Event, Webhook
