@@ -13,6 +13,7 @@ from access.models import Environment, Key, Role
 from access.secrets import decrypt, encrypt
 
 _SIGNING_PREFIX = re.compile(r"^signkey-\w+-")
+NO_SIGNING_KEY = "This environment has no signing key. An admin makes one in Settings."
 KEYRING_SECONDS = 2
 
 
@@ -68,6 +69,11 @@ def keyring() -> Keyring:
     if _keyring is None or not _keyring.is_fresh:
         _keyring = Keyring()
     return _keyring
+
+
+def may_call_apps(signing_key: str | None) -> bool:
+    """Only `dev` calls an app unsigned."""
+    return signing_key is not None or settings.DEV_MODE
 
 
 def forget_keyring() -> None:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import aiohttp
 import msgspec
-from django.conf import settings
 from ulid import ULID
 from yarl import URL
 
+from access.keys import NO_SIGNING_KEY, may_call_apps
 from engine.catalog import EngineFunction
 from engine.dispatch.bodies import body_of
 from engine.dispatch.gateways import fetch
@@ -103,8 +103,8 @@ def _traceparent(call: Call) -> str:
 
 
 async def _post(http: aiohttp.ClientSession, url: URL, call: Call) -> Reply:
-    if call.signing_key is None and not settings.DEV_MODE:
-        return Failure(Error.of("CannotSign", "This environment has no signing key. An admin makes one in Settings."))
+    if not may_call_apps(call.signing_key):
+        return Failure(Error.of("CannotSign", NO_SIGNING_KEY))
     try:
         # A little in the past: the Elixir SDK refuses a time that is ahead of its own clock.
         signed_at, as_sent = int(time.time()) - 5, call.function.dialect.verifies_raw_body

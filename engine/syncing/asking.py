@@ -11,6 +11,7 @@ import msgspec
 from django.conf import settings
 from yarl import URL
 
+from access.keys import NO_SIGNING_KEY, may_call_apps
 from engine.http import ReplyTooLarge, describe, read_body
 from engine.protocol.replies import excerpt
 from engine.protocol.signing import SIGNATURE, is_signed, signature_headers
@@ -44,8 +45,8 @@ Reply = InBand | OutOfBand | Failed
 
 
 async def ask(http: aiohttp.ClientSession, url: str, request_id: str, signing_key: str | None) -> Reply:
-    if signing_key is None and not settings.DEV_MODE:
-        return Failed("This environment has no signing key. An admin makes one in Settings.")
+    if not may_call_apps(signing_key):
+        return Failed(NO_SIGNING_KEY)
     try:
         if signing_key is None:
             # An app in cloud mode would answer the PUT by registering this machine's URL with its cloud account.

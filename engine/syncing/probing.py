@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db import connection
 from yarl import URL
 
-from access.keys import keyring
+from access.keys import keyring, may_call_apps
 from engine.http import ReplyTooLarge, describe, open_session, read_body
 from engine.models import Probe
 from engine.protocol.signing import signature_headers
@@ -76,7 +76,7 @@ def probe_apps(apps: Sequence[App]) -> list[Finding | None]:
 
 
 async def _probe(http: aiohttp.ClientSession, app: _Expected) -> Finding | None:
-    if app.signing_key is None and not settings.DEV_MODE:
+    if not may_call_apps(app.signing_key):
         return Finding(Cause.KEY_MISMATCH, "This environment has no signing key", "an admin makes one in Settings")
     finding = await _try_once(http, app)
     # One that had scaled to zero, or was restarting, gets a second chance.
