@@ -31,12 +31,13 @@ def dashboard(request: ScopedRequest, function_id: int | None = None) -> HttpRes
     function = None if function_id is None else get_function(environment, function_id)
     if function:
         filters.fix_function(function)
+    is_new = not function and not environment.runs.exists()
 
     def load() -> dict[str, Any]:
         context: dict[str, Any] = {}
         if functions := list(filters.matches()):
             board = Dashboard(filters, functions, function)
-            if not function and not environment.runs.exists() and not board.headline().volume:
+            if is_new and not board.headline().volume:
                 return _first_steps(functions)
             charts: dict[str, Chart] = {name: getattr(board, name)() for name in board.CHARTS}
             cards = [
@@ -46,7 +47,7 @@ def dashboard(request: ScopedRequest, function_id: int | None = None) -> HttpRes
         return context
 
     context = {"function": function} if function else scope_choices(environment)
-    return render_list(request, "charts", filters, load, poll_seconds=_POLL_SECONDS, **context)
+    return render_list(request, "charts", filters, load, poll_seconds=2 if is_new else _POLL_SECONDS, **context)
 
 
 def _first_steps(functions: list[Function]) -> dict[str, Any]:

@@ -24,6 +24,8 @@ def attention(request: ScopedRequest) -> HttpResponse:
     found = needing_attention(request.environment)
     shown = found if "all" in request.GET or len(found) <= _SHOWN + 1 else found[:_SHOWN]
     context = {"diagnoses": shown, "total": len(found), "more": len(found) - len(shown)}
+    # Whoever is connecting a first app is watching for the answer.
+    context["poll_seconds"] = 10 if request.environment.runs.exists() else 2
     return render(request, "diagnoses/_attention.html", context)
 
 
