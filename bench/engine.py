@@ -35,9 +35,10 @@ def play_round(options: Options, runs: int) -> dict[str, float]:
             empty = stage.value(size)
             figures["steps"] = plain.steps_per_s(runs)
             stage.drain()
-            figures["kb"] = (stage.value(size) - empty) / runs / 1000
             with stage.load(config=BY_USER) as keyed:
                 figures["keyed"] = keyed.warm().steps_per_s(runs)
+            stage.drain()
+            figures["kb"] = (stage.value(size) - empty) / (2 * runs) / 1000
             with stage.load(steps=10) as ten_steps:
                 figures["ms"] = ten_steps.warm().median_ms()
             for batch, events in EVENTS_BY_BATCH.items():
@@ -57,7 +58,7 @@ def measure(options: Options) -> Iterator[Row]:
     for (batch, events), least in zip(EVENTS_BY_BATCH.items(), (6, 40), strict=True):
         label = f"{options.sized(events):,} events committed, {batch} a request"
         yield Row(label, median[f"events {batch}"], "events/s", *dbos, least=least)
-    yield Row(f"Database for a run of 3 steps, over {runs:,}", median["kb"], "kB", most=4)
+    yield Row(f"Database for a run of 3 steps, over {2 * runs:,}", median["kb"], "kB", most=4)
 
 
 if __name__ == "__main__":
