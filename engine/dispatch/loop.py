@@ -35,7 +35,7 @@ class Dispatcher:
         self._rounds = Rounds(policy)
         self._database = DatabaseThread("dispatcher", on_connect=plan_for_queues)
         self._alarm = Alarm()
-        self._in_flight: dict[asyncio.Task[None], Call] = {}
+        self._in_flight: dict[int, tuple[Call, asyncio.Task[None]]] = {}  # by the call's identity
         self._answered: list[Answered] = []
         self._announced: list[Head] = []
         self._due_at = self._sweep_at = 0.0
@@ -62,8 +62,8 @@ class Dispatcher:
             await persist(self._play_round, "dispatch")
             if not self._answered:
                 await self._alarm.wait_until(min(self._due_at, self._sweep_at, self._stop_at))
-        abandoned = list(self._in_flight.values())
-        for task in self._in_flight:
+        abandoned = [call for call, _ in self._in_flight.values()]
+        for _, task in self._in_flight.values():
             task.cancel()
         if self._answered:
             await persist(self._play_round, "save the last answers")
@@ -80,7 +80,7 @@ class Dispatcher:
         sweep = now >= self._sweep_at
         if sweep:
             self._sweep_at = now + _SWEEP_SECONDS
-            held = [*self._in_flight.values(), *(call for call, _ in self._answered)]
+            held = [call for call, _ in (*self._in_flight.values(), *self._answered)]
             await self._database.run(self._rounds.extend_leases, held)
         if not (sweep or self._answered or self._announced or now >= self._due_at):
             return
@@ -95,8 +95,9 @@ class Dispatcher:
             self._sweep_at = 0
             raise
         self._due_at = played.next_due
+        loop = asyncio.get_running_loop()
         for count, call in enumerate(played.calls, 1):
-            self._in_flight[asyncio.create_task(self._call(call))] = call
+            self._in_flight[id(call)] = call, loop.create_task(self._call(call))
             if count % _CALLS_PER_TURN == 0:
                 await asyncio.sleep(0)
 
@@ -107,6 +108,6 @@ class Dispatcher:
             log.exception("Could not make a call for run %s", call.run_id)
             failure = Failure(Error.of("CallFailed", f"Stepwell could not make the call: {type(error).__name__}."))
             answer = call.answer(failure, call.clock.now())
-        del self._in_flight[asyncio.current_task()]  # type: ignore[arg-type]
+        del self._in_flight[id(call)]
         self._answered.append((call, answer))
         self._alarm.ring()

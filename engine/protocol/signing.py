@@ -1,6 +1,7 @@
 """Signatures. The SDKs parse a body and verify its RFC 8785 form, so the body itself can stay as it was written."""
 
 import hmac
+from functools import lru_cache
 from urllib.parse import parse_qsl
 
 from engine.protocol.canonical import Forms, canonical, canonical_call
@@ -34,5 +35,13 @@ def is_signed(reply: bytes, signature: str, signing_key: str, unix_time: int) ->
 
 
 def _digest(message: bytes, signing_key: str, unix_time: int) -> str:
-    # Unlike `hmac.digest`, this keeps the interpreter for a short message.
-    return hmac.new(signing_key.encode(), message + b"%d" % unix_time, "sha256").hexdigest()
+    signer = _keyed(signing_key).copy()
+    signer.update(message)
+    signer.update(b"%d" % unix_time)
+    return signer.hexdigest()
+
+
+@lru_cache(maxsize=64)
+def _keyed(signing_key: str) -> hmac.HMAC:
+    """Keying costs as much as signing a small call."""
+    return hmac.new(signing_key.encode(), digestmod="sha256")
