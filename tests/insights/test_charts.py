@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import plotly.graph_objects
 import pytest
 from django.http import QueryDict
+from django.urls import reverse
 from django.utils import timezone
 
 from insights.charts.time_axis import TimeAxis
@@ -165,3 +166,13 @@ def test_the_page_and_plotly_are_compressed_and_plotly_is_kept(client, environme
 
 def test_the_scope_of_a_bulk_action_keeps_a_name_that_is_only_a_space(environment):
     assert RunFilter(QueryDict("app=+&function="), environment).scope_query == "app=+"
+
+
+@pytest.mark.parametrize("page", ["home", "attention"])
+def test_the_overview_looks_again_sooner_until_there_is_a_run(client, environment, page):
+    def interval():
+        return re.search(r'hx-trigger="every (\d+)s"', client.get(reverse(page, args=["dev"])).text)[1]
+
+    assert interval() == "2"
+    add_run(add_function(environment), "completed")
+    assert interval() == "10"
