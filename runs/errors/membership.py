@@ -62,7 +62,8 @@ def mentioning(runs: RunQuerySet, text: str, failures: QuerySet[Failure]) -> tup
     own = When(status=Status.RETRYING, then=is_retried)
     failed = _latest(failures.filter(capitals__contains=Upper(Value(text))), "failed_at", "run")
     retrying = _latest(runs.filter(is_retried, status=Status.RETRYING), "queued_at", "id")
-    candidates = Candidates([*failed, *retrying])
+    # Read in this order, so that a run which fails between the two queries is in one of them.
+    candidates = Candidates([*retrying, *failed])
     return candidates.narrow(runs).filter(Case(own, default=mentions, output_field=BooleanField())), candidates
 
 

@@ -13,6 +13,7 @@ from django.utils import timezone
 from access.models import Environment
 from db.fields import new_id
 from db.queries import run_sql
+from runs.errors.membership import FEW
 from runs.models import Dismissal, Failure, Run
 from tests.support.failures import fail, listed, replay, retry
 from tests.support.history import add_function
@@ -71,6 +72,21 @@ def test_a_search_finds_an_error_as_it_was_corrected(client, pay):
     run = fail(pay, "The first words")
     Run.objects.filter(id=run.id).update(error_message="Later ones")
     assert (listed(client, "error=first"), listed(client, "error=later")) == (set(), {run.id})
+
+
+def test_a_search_finds_a_run_whose_last_retry_fails_while_it_looks(client, pay):
+    run, looks = retry(pay, "Timed out"), []
+
+    def fail_after_the_first_look(execute, statement, *rest):
+        result = execute(statement, *rest)
+        if statement.endswith(f"LIMIT {FEW + 1}") and not looks:
+            looks.append(statement)
+            Run.objects.filter(id=run.id).update(status="failed", ended_at=timezone.now(), error_message="Timed out")
+        return result
+
+    with connection.execute_wrapper(fail_after_the_first_look):
+        assert listed(client, "error=timed") == {run.id}
+    assert Run.objects.get().status == "failed"
 
 
 def test_a_ledger_counts_what_its_links_list(client, history):
