@@ -15,7 +15,6 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from access.audit import Actor
-from db.arrays import array_literal
 from db.errors import TRANSIENT_ERRORS
 from db.queries import prefer_keys, take_turn
 from runs.actions.many import Result, cancel_runs, replay_chains
@@ -130,7 +129,7 @@ def _act(action: BulkAction, ids: list[str]) -> Result:
 def _replay(action: BulkAction, ids: list[str]) -> Result:
     """Checked again, since someone else may have dealt with a run since the draft."""
     take_turn(f"bulk replay {action.environment_id}")  # a parent's replay and its child's share no row to lock
-    doubtful = sql.run("find_doubtful_items", action=action.id, first=ids[0], last=ids[-1], ids=array_literal(ids))
+    doubtful = sql.run("find_doubtful_items", action=action.id, first=ids[0], last=ids[-1], ids=ids)
     chains, settled = {run_id: run_id for run_id in ids}, {}
     checked = Run.objects.among([run_id for (run_id,) in doubtful])
     for run_id, first, reason in checked.values_list("id", chain(), dealt_with()) if doubtful else ():

@@ -71,7 +71,7 @@ class BulkItem(models.Model):
     replay = models.ForeignKey(Run, null=True, related_name="+", **UNCHECKED)
     skip_reason = models.TextField(null=True)
     is_watched = models.BooleanField(db_default=False)  # a canary or a brake waits to see how its replay goes
-    has_kin = models.BooleanField(db_default=False)  # so other runs bear on whether it is replayed
+    has_kin = models.BooleanField(db_default=True)  # so other runs may bear on whether it is replayed
 
     class Meta:
         indexes = [models.Index(fields=["action"], name="item_watched", condition=Q(is_watched=True))]

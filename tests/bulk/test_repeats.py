@@ -6,6 +6,7 @@ from threading import Barrier, BrokenBarrierError
 
 import pytest
 from django.db import connection
+from django.db.migrations.loader import MigrationLoader
 
 from engine.actions import control
 from engine.actions.replays import start_replays
@@ -159,3 +160,15 @@ def test_a_child_is_skipped_if_its_parent_is_replayed_after_the_draft(incident):
     started = incident.start(filter={**FAILED, "function": "child"})
     replay(Run.objects.get(function__key="work").id)
     assert (started["skipped"], incident.finish(started)["skipped"], open_keys()) == (0, 1, ["work"])
+
+
+def test_an_action_that_was_started_before_an_upgrade_still_checks_each_run(incident):
+    fail_up(incident.engine, invoke_down(incident.engine, "child"))
+    started = incident.start(filter={**FAILED, "function": "child"})
+    replay(Run.objects.get(function__key="work").id)
+    loader, name = MigrationLoader(connection), ("runs", "0010_quicker_items")
+    migration, before = loader.get_migration(*name), loader.project_state(name, at_end=False)
+    with connection.schema_editor() as editor:
+        migration.unapply(before.clone(), editor)
+        migration.apply(before, editor)
+    assert (incident.finish(started)["skipped"], open_keys()) == (1, ["work"])
