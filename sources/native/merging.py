@@ -51,8 +51,10 @@ def merge(known: Known | None, run: RunRow, attempts: Collection[AttemptRow], no
         if run.status not in OPEN_STATUSES and not run.ended_at:
             run.ended_at = now if known else reported_end(run, attempts) or now
         _complete_run(run, merged.values(), now)
-    elif run.queued_at == UNKNOWN_TIME:
-        run.queued_at = run.started_at or run.ended_at or now
+    else:
+        # One that was queued after its end would be counted in a range, and missing from its list.
+        queued_at = run.started_at if run.queued_at == UNKNOWN_TIME else run.queued_at
+        run.queued_at = _earliest(queued_at, run.ended_at) or now
     return Known(run, merged)
 
 

@@ -230,3 +230,9 @@ def test_posted_runs_are_stored_a_few_at_a_time_and_a_long_one_alone(environment
     monkeypatch.setattr(storing, "_store_batch", lambda *given: sizes.append(len(given[1])) or store_batch(*given))
     post(client, [run(id=f"job-{number}", output="x" * (2**20 if number == 4 else 1)) for number in range(7)])
     assert (sizes, Run.objects.count()) == ([3, 1, 1, 2], 7)
+
+
+def test_a_copy_that_was_queued_after_its_end_is_listed_where_it_is_counted(client, environment):
+    post(client, run("failed", source="temporal", queued_at=at(50), ended_at=at(10)))
+    listed = client.get("/api/runs", {"since": at(0), "until": at(20)}).json()["items"]
+    assert [one["status"] for one in listed] == ["failed"]
