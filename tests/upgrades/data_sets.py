@@ -35,6 +35,10 @@ _TIMES = """
 SELECT array_agg(column_name::text) FROM information_schema.columns
 WHERE table_schema = 'public' AND table_name = %s AND udt_name IN ('timestamptz', 'date')
 """
+_WRITABLE = """
+SELECT string_agg(quote_ident(column_name), ', ') FROM information_schema.columns
+WHERE table_schema = 'public' AND table_name = %s AND is_generated = 'NEVER'
+"""
 _SEQUENCES = "SELECT sequencename, last_value FROM pg_sequences WHERE schemaname = 'public' AND last_value > 0"
 _MIGRATE = """
 import json, sys
@@ -112,7 +116,9 @@ def load(file, database_url, app_origin):
                 if "ts" in row:
                     row["ts"] += shift // timedelta(milliseconds=1)
             database.execute(f"DELETE FROM {table}")
-            insert = f"INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, %s::json)"
+            (columns,) = database.execute(_WRITABLE, [table]).fetchone()
+            source = f"json_populate_recordset(NULL::{table}, %s::json)"
+            insert = f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {source}"
             database.execute(insert, [json.dumps(rows)])
         for sequence in about["sequences"].items():
             database.execute("SELECT setval(%s, %s)", sequence)
