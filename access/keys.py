@@ -71,6 +71,12 @@ def keyring() -> Keyring:
     return _keyring
 
 
+def keyring_at_hand() -> Keyring | None:
+    """For code that may not query."""
+    known = _keyring
+    return known if known and known.is_fresh else None
+
+
 def may_call_apps(signing_key: str | None) -> bool:
     """Only `dev` calls an app unsigned."""
     return signing_key is not None or settings.DEV_MODE

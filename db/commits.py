@@ -3,13 +3,14 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
 
 from db.errors import PATIENCE_SECONDS, Overloaded
-from db.thread import DatabaseThread
 
 Request = TypeVar("Request")
+# Commits the requests and returns, for each, why it was refused, or None.
+Writer = Callable[[list[Request]], Awaitable[list[Exception | None]]]
 Result = asyncio.Future[Exception | None]
 
 _ROWS_PER_COMMIT = 2_000
@@ -17,16 +18,13 @@ _BYTES_PER_COMMIT = 16 * 2**20
 # A row in memory is about a kilobyte however few bytes it came in, so bounding bodies is not enough.
 _ROWS_WAITING = 20_000
 # Below this many rows, most of a commit's cost is fixed. So it overlaps no other, and waits a moment for company.
-_MANY_ROWS, _GATHER_SECONDS = 300, 0.002
+MANY_ROWS, _GATHER_SECONDS = 300, 0.002
 
 
 class GroupCommit(Generic[Request]):
-    def __init__(self, store: Callable[[list[Request]], list[Exception | None]], *databases: DatabaseThread) -> None:
-        """`store` commits the requests and returns, for each, why it was refused, or None.
-
-        With one database, requests are committed in the order in which they came.
-        """
-        self._store, self._free = store, list(reversed(databases))
+    def __init__(self, *writers: Writer[Request]) -> None:
+        """With one writer, requests are committed in the order in which they came."""
+        self._free = list(reversed(writers))
         self._waiting: deque[tuple[Request, int, int, Result, float]] = deque()
         self._rows_waiting = 0
         self._senders = 0  # how many were waiting as the last commit ended, and so are likely to be back
@@ -61,7 +59,7 @@ class GroupCommit(Generic[Request]):
         self._watch = asyncio.get_running_loop().call_later(1, self._refuse_overdue) if self._waiting else None
 
     def _write_if_due(self) -> None:
-        while self._free and self._rows_waiting >= _MANY_ROWS:
+        while self._free and self._rows_waiting >= MANY_ROWS:
             self._start_writing()
         if self._waiting and not self._writes:
             if len(self._waiting) >= self._senders:
@@ -83,13 +81,13 @@ class GroupCommit(Generic[Request]):
         self._rows_waiting -= row_count
         self._writes.add(asyncio.create_task(self._write(self._free.pop(), requests, results)))
 
-    async def _write(self, database: DatabaseThread, requests: list[Request], results: list[Result]) -> None:
+    async def _write(self, writer: Writer[Request], requests: list[Request], results: list[Result]) -> None:
         try:
-            errors = await database.run(self._store, requests)
+            errors = await writer(requests)
         except Exception as error:
             errors = [error] * len(requests)
         self._writes.remove(asyncio.current_task())  # type: ignore[arg-type]
-        self._free.append(database)
+        self._free.append(writer)
         self._senders = len(requests) + len(self._waiting)
         self._write_if_due()
         for result, outcome in zip(results, errors, strict=True):

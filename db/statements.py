@@ -14,6 +14,7 @@ from django.db.models import QuerySet
 from db.arrays import array_literal
 
 Row = tuple[Any, ...]
+Statement = tuple[bytes, dict[str, object]]
 
 
 class Statements:
@@ -21,10 +22,13 @@ class Statements:
         self._directory = Path(package_file).parent
 
     def run(self, name: str, /, **parameters: object) -> list[Row]:
+        return execute(*self.bind(name, **parameters))
+
+    def bind(self, name: str, /, **parameters: object) -> Statement:
         for key, value in parameters.items():
             if isinstance(value, list) and set(map(type, value)) in ({str}, {int}):
                 parameters[key] = array_literal(map(str, value))
-        return _execute(_read(self._directory, name), parameters, prepare=True)
+        return _read(self._directory, name), parameters
 
 
 def rows_of(values: QuerySet[Any, Any]) -> list[Row]:
@@ -33,7 +37,7 @@ def rows_of(values: QuerySet[Any, Any]) -> list[Row]:
         statement, parameters = values.query.sql_with_params()
     except EmptyResultSet:
         return []
-    return _execute(statement.encode(), parameters, prepare=False)
+    return execute(statement.encode(), parameters, prepare=False)
 
 
 def as_json(rows: Iterable[object]) -> str:
@@ -41,7 +45,7 @@ def as_json(rows: Iterable[object]) -> str:
     return msgspec.json.encode(list(rows)).decode()
 
 
-def _execute(statement: bytes, parameters: Any, prepare: bool) -> list[Row]:
+def execute(statement: bytes, parameters: Any, prepare: bool = True) -> list[Row]:
     database = connections[DEFAULT_DB_ALIAS]
     if database.connection is None:
         database.ensure_connection()

@@ -9,6 +9,11 @@ from db.errors import TRANSIENT_ERRORS, cause_of
 from db.queries import run_sql
 
 _PAUSE_SECONDS = 0.5
+# Queue tables swing between empty and huge faster than their statistics follow, so always walk the indexes.
+# A bitmap scan loses their order: planned while a queue was empty, each claim would lock and sort its whole backlog.
+QUEUE_PLANNING = (
+    "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off"
+)
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +47,4 @@ async def persist(work: Callable[[], Awaitable[object]], task: str) -> None:
 
 
 def plan_for_queues() -> None:
-    """Queue tables swing between empty and huge faster than their statistics follow, so always walk the indexes.
-
-    A bitmap scan loses their order: planned while a queue was empty, each claim would lock and sort its whole backlog.
-    """
-    run_sql(
-        "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off"
-    )
+    run_sql(QUEUE_PLANNING)

@@ -1,16 +1,20 @@
 """Where events come in: POST /e/<key>, the event API, and POST /hooks/<secret>, a webhook."""
 
+from functools import partial
+
 from django.conf import settings
 
 from access.models import Key
-from db.commits import GroupCommit
+from db.commits import MANY_ROWS, GroupCommit
 from db.errors import TRANSIENT_ERRORS, Overloaded
+from db.shortcut import Shortcut
 from db.thread import DatabaseThread
 from events.actions import store_requests
 from events.endpoint import Endpoint, Receive, Refusal, Scope, header, read_body
 from events.limits import MAX_REQUEST_BYTES, REQUEST_TOO_LARGE
 from events.models import Event, Webhook
 from events.parsing import parse_events
+from events.store import NewEvent, storing
 from events.webhooks.deliveries import parse_delivery
 from events.webhooks.secret_urls import WEBHOOK_PREFIX, directory
 
@@ -24,7 +28,9 @@ class Intake(Endpoint):
     def __init__(self) -> None:
         super().__init__("intake")
         # In a flood, the second connection works while the first waits for the disk.
-        self._commits = GroupCommit(store_requests, self._database, DatabaseThread("intake-2"))
+        databases = self._database, DatabaseThread("intake-2")
+        self._commits = GroupCommit(*(partial(self._store, database) for database in databases))
+        self._shortcut = Shortcut()
 
     async def needs_a_key(self) -> bool:
         """Whether a page must know a key to send an event. False if that cannot be found out."""
@@ -48,6 +54,13 @@ class Intake(Endpoint):
             await self._commits.commit(events, len(events), len(body))
         # The SDKs read the status from the body.
         return {"ids": [event.id for event in events], "status": 200}
+
+    async def _store(self, database: DatabaseThread, requests: list[list[NewEvent]]) -> list[Exception | None]:
+        batch = [event for events in requests for event in events]
+        # A flood keeps the loop too busy to feed a connection.
+        if len(batch) < MANY_ROWS and await self._shortcut.attempt(storing(batch)):
+            return [None] * len(requests)
+        return await database.run(store_requests, requests)
 
     async def _read(self, receive: Receive) -> bytes:
         body = await read_body(receive, MAX_REQUEST_BYTES, REQUEST_TOO_LARGE)

@@ -33,8 +33,11 @@ class _Sent(msgspec.Struct):
 
     @property
     def size(self) -> int:
-        given = sum(len(part) for part in (self.data, self.user, self.meta) if part is not payloads.NULL)
-        return given + len(self.id or "") + len(self.v or "")
+        size = len(self.id or "") + len(self.v or "")
+        for part in (self.data, self.user, self.meta):
+            if part is not payloads.NULL:
+                size += len(part)
+        return size
 
 
 _BODY = _Sent | list[_Sent]

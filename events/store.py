@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from db.statements import as_json
+from db.statements import Statement, as_json, execute
 from events import payloads
 from events.sql import sql
 
@@ -60,9 +60,13 @@ class StoredEvent:
         return value
 
 
-def store_events(events: Sequence[NewEvent]) -> None:
+def storing(events: Sequence[NewEvent]) -> Statement:
     """One statement, so that outside a transaction the events are committed when it returns."""
-    sql.run("store_events", events=as_json(events))
+    return sql.bind("store_events", events=as_json(events))
+
+
+def store_events(events: Sequence[NewEvent]) -> None:
+    execute(*storing(events))
 
 
 def load_events(ids: Iterable[str]) -> dict[str, StoredEvent]:

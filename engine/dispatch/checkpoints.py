@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -43,7 +44,7 @@ class Checkpoint:
 class CheckpointEndpoint(Endpoint):
     def __init__(self) -> None:
         super().__init__("checkpoints", plan_for_queues)
-        self._commits = GroupCommit(save_checkpoints, self._database)
+        self._commits = GroupCommit(partial(self._database.run, save_checkpoints))
 
     async def _answer(self, scope: Scope, receive: Receive) -> object:
         environment = await self._signed_environment(scope)

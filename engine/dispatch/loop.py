@@ -9,13 +9,14 @@ from itertools import accumulate
 
 import msgspec
 
+from db.shortcut import Shortcut
 from db.thread import DatabaseThread
 from engine.dispatch.advancing import Answered
 from engine.dispatch.calls import Call, Clients, make_call
 from engine.dispatch.queues import Head
 from engine.dispatch.retries import RetryPolicy
 from engine.dispatch.rounds import Rounds
-from engine.loops import Alarm, persist, plan_for_queues
+from engine.loops import QUEUE_PLANNING, Alarm, persist, plan_for_queues
 from engine.protocol.errors import Error
 from engine.protocol.replies import Failure, size_of
 from ui.formats import counted
@@ -34,6 +35,7 @@ class Dispatcher:
         self._clients = clients
         self._rounds = Rounds(policy)
         self._database = DatabaseThread("dispatcher", on_connect=plan_for_queues)
+        self._shortcut = Shortcut(QUEUE_PLANNING)
         self._alarm = Alarm()
         self._in_flight: dict[int, tuple[Call, asyncio.Task[None]]] = {}  # by the call's identity
         self._answered: list[Answered] = []
@@ -82,21 +84,26 @@ class Dispatcher:
             self._sweep_at = now + _SWEEP_SECONDS
             held = [call for call, _ in (*self._in_flight.values(), *self._answered)]
             await self._database.run(self._rounds.extend_leases, held)
-        if not (sweep or self._answered or self._announced or now >= self._due_at):
+        has_other_work = sweep or self._announced or now >= self._due_at
+        if not (has_other_work or self._answered):
             return
         sizes = accumulate((size_of(answer.reply) for _, answer in self._answered), initial=0)
         count = sum(size < _BYTES_PER_ROUND for size in sizes)
         answered, self._answered = self._answered[:count], self._answered[count:]
         announced, self._announced = self._announced, []
         try:
-            played = await self._database.run(self._rounds.play, answered, _CLAIMS_PER_ROUND, sweep, announced)
+            calls = None if has_other_work else await self._rounds.play_plain_steps(answered, self._shortcut)
+            if calls is None:
+                played = await self._database.run(self._rounds.play, answered, _CLAIMS_PER_ROUND, sweep, announced)
+                calls, self._due_at = played.calls, played.next_due
         except Exception:
+            for call, _ in answered:
+                call.state = None  # it may hold changes that were not saved
             self._answered += answered
             self._sweep_at = 0
             raise
-        self._due_at = played.next_due
         loop = asyncio.get_running_loop()
-        for count, call in enumerate(played.calls, 1):
+        for count, call in enumerate(calls, 1):
             self._in_flight[id(call)] = call, loop.create_task(self._call(call))
             if count % _CALLS_PER_TURN == 0:
                 await asyncio.sleep(0)

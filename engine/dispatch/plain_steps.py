@@ -6,6 +6,7 @@ It decides before it locks, on the states that the calls have kept. If that prov
 import time
 from collections.abc import Sequence
 
+from db.shortcut import Shortcut
 from db.statements import as_json
 from engine.catalog import Catalog
 from engine.dispatch.advancing import Answered, InHand, advance_runs, gather_runs
@@ -19,23 +20,23 @@ from events import payloads
 from runs.usage import usage_of
 
 
-def save_plain_steps(
-    answered: Sequence[Answered], catalog: Catalog, policy: RetryPolicy
+async def save_plain_steps(
+    answered: Sequence[Answered], catalog: Catalog, policy: RetryPolicy, shortcut: Shortcut
 ) -> tuple[Clock, InHand] | None:
     """The jobs that are to be called next, or None if these answers need a whole round."""
-    if not all(map(_looks_plain, answered)):
+    if not (all(map(_looks_plain, answered)) and shortcut.is_open()):
         return None
     runs, now = gather_runs(answered, set(), catalog), answered[-1][0].clock.now()
     to_call = advance_runs(runs, answered, [], [], catalog, now, policy, is_stopping=False)
     if all(map(_only_adds_attempts, runs.values())):
-        saved = sql.run(
+        statement = sql.bind(
             "add_plain_steps",
             ids=list(runs),
             generations=[call.generation for call, _ in answered],
             revision=catalog.revision,
             attempts=as_json(attempt for run in runs.values() for attempt in run.take_changes().attempts.values()),
         )
-        if saved:
+        if saved := await shortcut.attempt(statement):
             return Clock(saved[0][0], time.monotonic()), to_call
     for call, _ in answered:
         call.state = None  # it holds changes that were not saved

@@ -11,8 +11,9 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from msgspec.structs import replace
 
-from access.keys import keyring
+from access.keys import Keyring, keyring, keyring_at_hand
 from db.errors import TRANSIENT_ERRORS
+from db.shortcut import Shortcut
 from db.statements import as_json
 from engine.catalog import Catalog, CatalogCache
 from engine.dispatch.advancing import Answered, InHand, advance_runs, gather_runs
@@ -50,27 +51,34 @@ class Rounds:
         self._catalogs, self._queues, self._shares = CatalogCache(), Queues(), Shares()
         self._holding = Holding(self._queues)
         self._gates_wake_at: datetime | None = None
-        self._grace_until = self._due_at = -math.inf
+        self._grace_until = -math.inf
         self.is_stopping = False  # it then saves answers, and leaves every next call to another engine
 
     def play(self, answered: Sequence[Answered], capacity: int, sweep: bool, announced: Sequence[Head] = ()) -> Round:
         """`capacity` is how many jobs to claim. A sweep also looks for unannounced jobs and expired leases."""
         self._queues.note(announced)
-        has_other_work = sweep or announced or self._queues.claimable() or time.monotonic() >= self._due_at
         try:
             with self._noting_outages():
-                plain = None if has_other_work or self.is_stopping else self._play_plain_steps(answered)
-                played = plain or self._play(answered, capacity, sweep)
+                played = self._play(answered, capacity, sweep)
         except Exception as error:
             for call, _ in answered:
                 call.state = None  # it holds changes that were rolled back
             if isinstance(error, TRANSIENT_ERRORS) or not answered:
                 raise
             played = Round([call for item in answered for call in self._save_alone(*item)], time.monotonic())
-        self._shares.remove(call for call, _ in answered)
-        self._shares.add(played.calls)
-        self._due_at = played.next_due
+        self._shares.replace(answered, played.calls)
         return played
+
+    async def play_plain_steps(self, answered: Sequence[Answered], shortcut: Shortcut) -> list[Call] | None:
+        """In place of a round when nothing else is due. None if these answers need one after all."""
+        catalog, keys = self._catalogs.last, keyring_at_hand()
+        if not catalog or not keys or self.is_stopping or self._queues.claimable():
+            return None
+        if saved := await save_plain_steps(answered, catalog, self._policy, shortcut):
+            calls = _prepare_calls(*saved, answered, keys)
+            self._shares.replace(answered, calls)
+            return calls
+        return None
 
     def extend_leases(self, calls: Sequence[Call], by: timedelta = LEASE) -> None:
         if calls:
@@ -100,15 +108,6 @@ class Rounds:
                 answer = replace(answer, reply=Failure(unsaved, retriable=False))
         return []  # its lease will expire
 
-    def _play_plain_steps(self, answered: Sequence[Answered]) -> Round | None:
-        if (
-            answered
-            and (catalog := self._catalogs.last)
-            and (saved := save_plain_steps(answered, catalog, self._policy))
-        ):
-            return Round(_prepare_calls(*saved, answered), self._due_at)
-        return None
-
     def _play(self, answered: Sequence[Answered], capacity: int, sweep: bool, by_the_clock: bool = True) -> Round:
         claimed_until = time.time() + LEASE.total_seconds()
         with transaction.atomic():
@@ -133,7 +132,7 @@ class Rounds:
             to_call = advance_runs(runs, answered, claimed, lost, catalog, now, self._policy, self.is_stopping)
             saved = save_runs(runs.values())
             self._queues.note(Head(job.function_id, job.state, job.rank) for job in saved.jobs)
-            calls = _prepare_calls(clock, to_call, answered, claimed_until)
+            calls = _prepare_calls(clock, to_call, answered, keyring(), claimed_until)
 
             timers = self._queues.due(now)[:_TIMERS_PER_ROUND] if by_the_clock else []
             wake_gates = sweep or (by_the_clock and self._gates_wake_at is not None and self._gates_wake_at <= now)
@@ -175,10 +174,12 @@ class Rounds:
         return clock.read_at + (seconds if has_moved or seconds > 0 else _SECONDS_WHEN_LOCKED)
 
 
-def _prepare_calls(clock: Clock, jobs: InHand, answered: Sequence[Answered], claimed_until: float = 0) -> list[Call]:
+def _prepare_calls(
+    clock: Clock, jobs: InHand, answered: Sequence[Answered], keys: Keyring, claimed_until: float = 0
+) -> list[Call]:
     """A job that goes straight on from an answer keeps that call's lease."""
     held_until = {call.generation: call.lease.held_until for call, _ in answered}
-    keys, calls = keyring(), []
+    calls = []
     for run, job in jobs:
         lease = Lease(held_until.get(job.generation, claimed_until))
         calls.append(prepare_call(run, job, keys.signing_key(run.environment_id), clock, lease))

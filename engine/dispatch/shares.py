@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from django.conf import settings
 
 from engine.catalog import EngineFunction
+from engine.dispatch.advancing import Answered
 from engine.dispatch.calls import Call
 
 _BYTES_PER_CALL = 2**17  # a larger call counts as several
@@ -23,12 +24,10 @@ class Shares:
         self._by_app: Counter[int] = Counter()
         self._total, self._room = 0, 3 * settings.MAX_CALLS
 
-    def add(self, calls: Iterable[Call], sign: int = 1) -> None:
-        for call in calls:
-            self._count(call.function, sign, sign * (1 + len(call.body) // _BYTES_PER_CALL))
-
-    def remove(self, calls: Iterable[Call]) -> None:
-        self.add(calls, -1)
+    def replace(self, answered: Iterable[Answered], begun: Iterable[Call]) -> None:
+        for sign, calls in ((-1, (call for call, _ in answered)), (1, begun)):
+            for call in calls:
+                self._count(call.function, sign, sign * (1 + len(call.body) // _BYTES_PER_CALL))
 
     def quotas(self, wanted: Iterable[tuple[EngineFunction, int]]) -> list[int]:
         """How many of the jobs that each would claim it may."""

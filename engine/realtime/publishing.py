@@ -3,6 +3,7 @@
 import codecs
 import secrets
 from collections.abc import AsyncIterator
+from functools import partial
 
 from db.commits import GroupCommit
 from engine.realtime import wire
@@ -17,7 +18,7 @@ class Publish(Endpoint):
     def __init__(self, hub: Hub) -> None:
         super().__init__("realtime-publish")
         self._hub = hub
-        self._commits = GroupCommit(wire.send, self._database)
+        self._commits = GroupCommit(partial(self._database.run, wire.send))
 
     async def _answer(self, scope: Scope, receive: Receive) -> object:
         environment = await self._signed_environment(scope)

@@ -77,7 +77,7 @@ def test_a_commit_that_is_refused_is_never_stored(monkeypatch):
         return [None] * len(requests)
 
     async def flood():
-        group = commits.GroupCommit(store, SimpleNamespace(run=asyncio.to_thread))
+        group = commits.GroupCommit(lambda requests: asyncio.to_thread(store, requests))
         begun = asyncio.create_task(group.commit("begun", 1, 1))
         await settle()
         overdue = asyncio.create_task(group.commit("overdue", 60_000, 1))

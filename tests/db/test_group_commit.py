@@ -5,24 +5,16 @@ import pytest
 from db import commits
 
 
-class Database:
-    """Holds each commit until the test lets it end."""
-
-    def __init__(self, begun):
-        self._begun = begun
-
-    async def run(self, store, requests):
-        self._begun.append((requests, ending := asyncio.Event()))
-        await ending.wait()
-        return store(requests)
-
-
 class Senders:
-    def __init__(self, databases):
+    def __init__(self, writers):
         self.begun, self.tasks = [], []
-        self._group = commits.GroupCommit(
-            lambda requests: [None] * len(requests), *(Database(self.begun) for _ in range(databases))
-        )
+        self._group = commits.GroupCommit(*[self._write] * writers)
+
+    async def _write(self, requests):
+        """Holds each commit until the test lets it end."""
+        self.begun.append((requests, ending := asyncio.Event()))
+        await ending.wait()
+        return [None] * len(requests)
 
     async def send(self, requests, rows=1):
         self.tasks += [asyncio.create_task(self._group.commit(request, rows, 1)) for request in requests]
@@ -44,7 +36,7 @@ def patient(monkeypatch):
 
 def test_a_lone_sender_never_waits_and_several_come_to_share_a_commit(patient):
     async def play():
-        senders = Senders(databases=2)
+        senders = Senders(writers=2)
         await senders.send("a")
         await senders.end(0)
         assert await senders.send("abc") == ["a", "a"]
@@ -57,7 +49,7 @@ def test_a_lone_sender_never_waits_and_several_come_to_share_a_commit(patient):
 
 def test_a_sender_that_does_not_come_back_holds_nobody_up():
     async def play():
-        senders = Senders(databases=1)
+        senders = Senders(writers=1)
         await senders.send("ab")
         await senders.end(0)
         assert await senders.batches() == ["a", "b"]
@@ -65,10 +57,10 @@ def test_a_sender_that_does_not_come_back_holds_nobody_up():
     asyncio.run(play())
 
 
-@pytest.mark.parametrize(("databases", "at_once"), [(1, ["a"]), (2, ["a", "b"])])
-def test_large_commits_overlap_as_far_as_there_are_databases(patient, databases, at_once):
+@pytest.mark.parametrize(("writers", "at_once"), [(1, ["a"]), (2, ["a", "b"])])
+def test_large_commits_overlap_as_far_as_there_are_writers(patient, writers, at_once):
     async def play():
-        senders = Senders(databases)
+        senders = Senders(writers)
         assert await senders.send("abcd", rows=500) == at_once
         assert "".join(await senders.end(0)) == "abcd"
 
