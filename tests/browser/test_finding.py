@@ -125,7 +125,8 @@ def test_an_apps_page_has_its_functions_and_history_and_syncs_it(page, check_loo
     page.goto(f"{server.url}/apps/")
     page.get_by_role("row", name=billing.id).get_by_role("link").click()
     expect(page.locator(".facts")).to_contain_text(billing.url)
-    page.get_by_role("button", name="Sync", exact=True).click()
+    # If a probe has noticed the change by now, its diagnosis has such a button too.
+    page.get_by_role("button", name="Sync", exact=True).first.click()
     expect(page.get_by_role("heading", level=1)).to_have_text(billing.id)
     expect(page.get_by_role("link", name="Remind")).to_be_visible()
     expect(page.locator(".changes")).to_contain_text(["Added remind", "Added mail review"])
