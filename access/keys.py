@@ -66,9 +66,9 @@ _keyring: Keyring | None = None
 
 def keyring() -> Keyring:
     global _keyring
-    if _keyring is None or not _keyring.is_fresh:
-        _keyring = Keyring()
-    return _keyring
+    if not (known := keyring_at_hand()):
+        known = _keyring = Keyring()
+    return known
 
 
 def keyring_at_hand() -> Keyring | None:

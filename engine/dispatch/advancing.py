@@ -31,6 +31,12 @@ def gather_runs(answered: Sequence[Answered], others: set[str], catalog: Catalog
     return runs | load_runs(({call.run_id for call, _ in answered} | others) - runs.keys(), catalog)
 
 
+def forget_states(answered: Sequence[Answered]) -> None:
+    """After a save that failed, since they may hold changes that were not saved."""
+    for call, _ in answered:
+        call.state = None
+
+
 def advance_runs(
     runs: dict[str, RunState],
     answered: Sequence[Answered],

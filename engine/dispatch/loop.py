@@ -11,7 +11,7 @@ import msgspec
 
 from db.shortcut import Shortcut
 from db.thread import DatabaseThread
-from engine.dispatch.advancing import Answered
+from engine.dispatch.advancing import Answered, forget_states
 from engine.dispatch.calls import Call, Clients, make_call
 from engine.dispatch.queues import Head
 from engine.dispatch.retries import RetryPolicy
@@ -97,8 +97,7 @@ class Dispatcher:
                 played = await self._database.run(self._rounds.play, answered, _CLAIMS_PER_ROUND, sweep, announced)
                 calls, self._due_at = played.calls, played.next_due
         except Exception:
-            for call, _ in answered:
-                call.state = None  # it may hold changes that were not saved
+            forget_states(answered)
             self._answered += answered
             self._sweep_at = 0
             raise

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from db.shortcut import Shortcut
 from db.statements import as_json
 from engine.catalog import Catalog
-from engine.dispatch.advancing import Answered, InHand, advance_runs, gather_runs
+from engine.dispatch.advancing import Answered, InHand, advance_runs, forget_states, gather_runs
 from engine.dispatch.calls import Clock
 from engine.dispatch.results import SUCCESSES
 from engine.dispatch.retries import RetryPolicy
@@ -38,8 +38,7 @@ async def save_plain_steps(
         )
         if saved := await shortcut.attempt(statement):
             return Clock(saved[0][0], time.monotonic()), to_call
-    for call, _ in answered:
-        call.state = None  # it holds changes that were not saved
+    forget_states(answered)
     return None
 
 

@@ -16,7 +16,7 @@ from db.errors import TRANSIENT_ERRORS
 from db.shortcut import Shortcut
 from db.statements import as_json
 from engine.catalog import Catalog, CatalogCache
-from engine.dispatch.advancing import Answered, InHand, advance_runs, gather_runs
+from engine.dispatch.advancing import Answered, InHand, advance_runs, forget_states, gather_runs
 from engine.dispatch.calls import Call, Clock, prepare_call
 from engine.dispatch.holding import Holding
 from engine.dispatch.leases import LEASE, Lease
@@ -61,8 +61,7 @@ class Rounds:
             with self._noting_outages():
                 played = self._play(answered, capacity, sweep)
         except Exception as error:
-            for call, _ in answered:
-                call.state = None  # it holds changes that were rolled back
+            forget_states(answered)
             if isinstance(error, TRANSIENT_ERRORS) or not answered:
                 raise
             played = Round([call for item in answered for call in self._save_alone(*item)], time.monotonic())
